@@ -7,7 +7,7 @@ BIN := .venv/bin
 run: .venv/.run  ## Serve the demo on loopback; for example ARGS="--port 8080"
 	@exec $(BIN)/ax serve --demo $(ARGS)
 
-test: dev .venv/.browser  ## Run the tests; for example ARGS="tests/db -x"
+test: dev .venv/.browser  ## Run the tests; for example ARGS="tests/server/core -x"
 	$(BIN)/pytest $(ARGS)
 
 lint: dev
@@ -25,7 +25,7 @@ bench: dev
 	$(BIN)/python -m bench $(ARGS)
 
 reference: dev  ## Regenerate the reference pages under docs/
-	$(BIN)/python -m ax_evals.reference
+	$(BIN)/python -m ax_evals.server.reference
 
 requirements: .venv/.uv  ## Pin what pyproject.toml asks for; ARGS=--upgrade moves the pins
 	$(COMPILE) -o requirements.txt

@@ -10,7 +10,7 @@ from cyclopts import Parameter
 from cyclopts.validators import Number
 
 from ax_evals.cli.options import Flag
-from ax_evals.db.embedded_cluster import Cluster
+from ax_evals.server.core.db.embedded_cluster import Cluster
 from bench.hosts import ROOT, Host, ax_host, floor_call, floor_host, own_cluster
 from bench.measure import Budget, Timing, measure_repeated
 from bench.peer.ours import Ours

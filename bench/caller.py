@@ -4,11 +4,11 @@ from functools import cache
 from typing import Any, Literal
 from urllib.parse import urlencode
 
-from ax_evals.auth import operator
-from ax_evals.db.session import Session
-from ax_evals.service.access import Scope
-from ax_evals.service.registry import operations
-from ax_evals.service.schemas import input_schema
+from ax_evals.server.core.access import Scope
+from ax_evals.server.core.db.session import Session
+from ax_evals.server.core.schemas import input_schema
+from ax_evals.server.identity import operator
+from ax_evals.server.registry import operations
 from bench.data import Row
 from bench.hosts import Host
 from bench.wire import Connection, Reply, Send

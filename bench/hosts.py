@@ -9,8 +9,8 @@ from pathlib import Path
 
 import psutil
 
-from ax_evals.db.embedded_cluster import Cluster
-from ax_evals.settings import is_loopback
+from ax_evals.server.core.db.embedded_cluster import Cluster
+from ax_evals.server.settings import is_loopback
 from bench.measure import Call, cpu_seconds
 from bench.wire import Connection, expect
 from tests.support.processes import AX, Process, create_database, free_port, query, scratch_dir

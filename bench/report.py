@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from ax_evals.db.embedded_binaries import server_binaries
+from ax_evals.server.core.db.embedded_binaries import server_binaries
 from bench.measure import Timing
 
 _STARTED = time.monotonic()

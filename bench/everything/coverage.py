@@ -1,6 +1,6 @@
 """Nothing that the product offers goes untimed."""
 
-from ax_evals.service.registry import operations
+from ax_evals.server.registry import operations
 from bench.everything import commands, pages
 from bench.everything.operations import NOT_CALLED, OPERATIONS
 

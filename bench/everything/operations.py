@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
 
-from ax_evals.service.operation import Operation
-from ax_evals.service.registry import operations
+from ax_evals.server.core.operation import Operation
+from ax_evals.server.registry import operations
 from bench.caller import Transport, read
 from bench.data import GRADERS, Row
 from bench.everything.site import VERSION, Site, edited, unique

@@ -6,9 +6,9 @@ from urllib.parse import urlencode
 
 from starlette.routing import Route
 
-from ax_evals.auth.single_sign_on import CALLBACK_PATH
-from ax_evals.console.routes import routes
-from ax_evals.settings import Settings
+from ax_evals.server.settings import Settings
+from ax_evals.server.web.console.routes import routes
+from ax_evals.server.web.sign_in.single_sign_on import CALLBACK_PATH
 from bench.everything.operations import new_invitation
 from bench.everything.site import VERSION, Site
 from bench.measure import Call

@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import count, islice
 from typing import NamedTuple
 
-from ax_evals.auth import operator
+from ax_evals.server.identity import operator
 from bench import data
 from bench.caller import Caller, admin_email, new_organizations
 from bench.data import Row, json_lines

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ax_evals.db.embedded_cluster import Cluster
+from ax_evals.server.core.db.embedded_cluster import Cluster
 from bench.hosts import ROOT, Host
 from bench.report import progress
 from tests.support.processes import Process, create_database, free_port, scratch_dir

@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from ax_evals.db.embedded_cluster import Cluster
+from ax_evals.server.core.db.embedded_cluster import Cluster
 from tests.support.hosting import listens
 from tests.support.processes import Server, create_database, run_ax, wait_until
 from tests.support.tenants import Api

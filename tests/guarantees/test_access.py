@@ -4,7 +4,7 @@ from functools import cache
 
 import pytest
 
-from ax_evals.service.registry import operations
+from ax_evals.server.registry import operations
 from tests.guarantees.samples import arguments_for, properties, sample_of
 from tests.support.processes import query
 from tests.support.tenants import Api

@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from ax_evals.service.registry import operations
-from ax_evals.service.schemas import input_schema
+from ax_evals.server.core.schemas import input_schema
+from ax_evals.server.registry import operations
 from tests.guarantees.samples import arguments_for, properties
 from tests.support.tenants import HTTP, case
 

@@ -6,8 +6,8 @@ from urllib.parse import parse_qsl, urlsplit
 import asyncpg
 import pytest
 
-from ax_evals.auth import operator
-from ax_evals.db.embedded_binaries import server_binaries
+from ax_evals.server.core.db.embedded_binaries import server_binaries
+from ax_evals.server.identity import operator
 from tests.guarantees.test_database import outcomes
 from tests.support.console import eval_path
 from tests.support.oauth import Flow, Member, issued

@@ -7,14 +7,14 @@ from collections import Counter
 import asyncpg
 import pytest
 
-from ax_evals.auth.tokens import authenticate
-from ax_evals.db.pool import Database
 from ax_evals.errors import AxError
-from ax_evals.service.arguments import InOrg
-from ax_evals.service.entry import enter
-from ax_evals.service.registry import operations
-from ax_evals.service.service import Service
-from ax_evals.settings import Settings
+from ax_evals.server.core.admission import enter
+from ax_evals.server.core.arguments import InOrg
+from ax_evals.server.core.db.pool import Database
+from ax_evals.server.core.service import Service
+from ax_evals.server.identity.tokens import authenticate
+from ax_evals.server.registry import operations
+from ax_evals.server.settings import Settings
 from tests.guarantees.samples import arguments_for, sample_of
 from tests.support.processes import query, run_async
 from tests.support.world import EVERY_SCOPE, World, marked_places
@@ -223,7 +223,7 @@ def test_one_connection_never_mixes_two_organizations(server):
     async def run():
         settings = Settings(database_url=server.database_url, pool_size=1, pool_timeout=60)
         async with Database.open(settings) as database:
-            service = Service(database, settings)
+            service = Service(database, settings, operations())
             await asyncio.gather(*(work(service, world) for world in worlds))
             async with database.transaction("ax_request") as session:
                 assert await session.connection.fetch("select * from agents") == []

@@ -9,8 +9,8 @@ from hypothesis_jsonschema import from_schema
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import content_type_conformance, response_schema_conformance
 
-from ax_evals.service.registry import operations, tools
-from ax_evals.service.schemas import input_schema, output_schema
+from ax_evals.server.core.schemas import input_schema, output_schema
+from ax_evals.server.registry import operations, tools
 from tests.guarantees.samples import arguments_for
 from tests.support.tenants import HTTP, Refused
 

@@ -4,8 +4,8 @@ import uuid
 
 import pytest
 
-from ax_evals.auth import operator
-from ax_evals.service.registry import operations
+from ax_evals.server.identity import operator
+from ax_evals.server.registry import operations
 from tests.guarantees.samples import arguments_for, properties, sample_of, samples
 from tests.support.tenants import Org, as_operator
 from tests.support.world import EVERY_SCOPE, World

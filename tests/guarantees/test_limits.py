@@ -5,7 +5,7 @@ import resource
 
 import pytest
 
-from ax_evals.settings import Settings
+from ax_evals.server.settings import Settings
 from tests.support.processes import Server
 from tests.support.tenants import HTTP, Org, case
 

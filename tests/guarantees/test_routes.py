@@ -4,11 +4,11 @@ import uuid
 
 import pytest
 
-from ax_evals.auth import operator
-from ax_evals.console.assets import asset_url
 from ax_evals.server import app
-from ax_evals.settings import Settings
-from tests.console.test_eval_routes import address, valid_form
+from ax_evals.server.identity import operator
+from ax_evals.server.settings import Settings
+from ax_evals.server.web.console.assets import asset_url
+from tests.server.web.console.test_eval_routes import address, valid_form
 from tests.support.console import SignedIn
 from tests.support.oauth import CALLBACK, Flow, Member
 from tests.support.people import Visitor, invite

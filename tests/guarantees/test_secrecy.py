@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from ax_evals.service.registry import operations
+from ax_evals.server.registry import operations
 from tests.guarantees.samples import probes_for
 from tests.support.world import EVERY_SCOPE, PLACES, World, as_text, marked_places
 

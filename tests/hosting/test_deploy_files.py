@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import ax_evals.server.app  # noqa: F401 (defines every group of settings)
-from ax_evals.settings import Environment
+from ax_evals.server.settings import Environment
 from tests.support.hosting import ROOT
 
 SETTINGS = {f"AX_{name}".upper() for group in Environment.__subclasses__() for name in group.model_fields}

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import httpx2
 
-from ax_evals.db.embedded_cluster import Cluster
+from ax_evals.server.core.db.embedded_cluster import Cluster
 from tests.support.hashes import content_hash
 from tests.support.hosting import Site, crash, own_cluster, rebuild_standby
 from tests.support.processes import query, scratch_dir, wait_until

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from ax_evals.db.migrate import packaged_migrations
+from ax_evals.server.core.db.migrate import packaged_migrations
 from tests.support.hosting import managed_database, own_cluster, pgbouncer
 from tests.support.processes import Server, query
 from tests.support.tenants import Org, case

@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 
-from ax_evals.db.embedded_binaries import server_binaries
+from ax_evals.server.core.db.embedded_binaries import server_binaries
 from tests.support.hosting import ROOT
 from tests.support.oauth import Member
 from tests.support.processes import scratch_dir

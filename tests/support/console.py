@@ -4,8 +4,8 @@ import re
 from datetime import timedelta
 from html import unescape
 
-from ax_evals.auth.tokens import new_token, token_digest
-from ax_evals.service.access import Scope
+from ax_evals.server.core.access import Scope
+from ax_evals.server.identity.tokens import new_token, token_digest
 from tests.support.people import Visitor
 from tests.support.tenants import as_operator
 

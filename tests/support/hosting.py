@@ -13,8 +13,8 @@ from urllib.parse import urlsplit
 
 import psutil
 
-from ax_evals.db.embedded_binaries import install_from_conda_forge, server_binaries
-from ax_evals.db.embedded_cluster import Cluster
+from ax_evals.server.core.db.embedded_binaries import install_from_conda_forge, server_binaries
+from ax_evals.server.core.db.embedded_cluster import Cluster
 from tests.support.processes import (
     THROWAWAY,
     Process,

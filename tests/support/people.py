@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from argon2 import PasswordHasher
 
-from ax_evals.service.access import Scope
+from ax_evals.server.core.access import Scope
 from tests.support.identity_provider import Provider
 from tests.support.processes import query
 from tests.support.tenants import DEFAULT_SCOPES, HTTP, Api, unique

@@ -19,7 +19,7 @@ from pathlib import Path
 import asyncpg
 import httpx2
 
-from ax_evals.db.embedded_cluster import SUPERUSER, Cluster
+from ax_evals.server.core.db.embedded_cluster import SUPERUSER, Cluster
 
 AX = str(Path(sys.executable).with_name("ax"))
 THROWAWAY = {"fsync": "off", "full_page_writes": "off", "max_connections": "300"}

@@ -28,9 +28,9 @@ class ShimmedServer(Server):
 
 
 def serve(folder):
-    from ax_evals.auth.oauth import fetching
     from ax_evals.cli.main import main
-    from ax_evals.server import run
+    from ax_evals.server import workers as run
+    from ax_evals.server.web.oauth import fetching
 
     async def fetch_document(url):
         print("fetched", url, flush=True)

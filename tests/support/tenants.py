@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import httpx2
 
-from ax_evals.auth import operator
-from ax_evals.db.pool import Database
-from ax_evals.service.access import Scope
-from ax_evals.service.registry import operations
-from ax_evals.service.schemas import input_schema
-from ax_evals.settings import Settings
+from ax_evals.server.core.access import Scope
+from ax_evals.server.core.db.pool import Database
+from ax_evals.server.core.schemas import input_schema
+from ax_evals.server.identity import operator
+from ax_evals.server.registry import operations
+from ax_evals.server.settings import Settings
 from tests.support.processes import run_async
 
 DEFAULT_SCOPES = tuple(scope for scope in Scope if scope != Scope.ADMIN)
@@ -29,7 +29,7 @@ def unique(prefix):
 
 
 def as_operator(server, action, *arguments):
-    """Runs one function of `ax_evals.auth.operator`, which is quicker than starting `ax admin`."""
+    """Runs one function of `ax_evals.server.identity.operator`, which is quicker than starting `ax admin`."""
 
     async def run():
         settings = Settings(database_url=server.database_url, statement_cache=False)

@@ -10,10 +10,10 @@ from cyclopts import App, Parameter
 
 from ax_evals.cli.output import say, warn
 from ax_evals.errors import InvalidArgument
-from ax_evals.service.access import Role, Scope
+from ax_evals.server.core.access import Role, Scope
 
 if TYPE_CHECKING:
-    from ax_evals.db.session import Session
+    from ax_evals.server.core.db.session import Session
 
 app = App(name="admin", help="Manage organizations, users and tokens, straight in the database.")
 
@@ -27,10 +27,10 @@ _REVOKED = "Their sessions, tokens and connected apps are revoked."
 @app.command
 def org_create(name: str, /) -> None:
     """Create an organization, with agent evals enabled."""
-    from ax_evals.auth import operator
-    from ax_evals.operations.organization import OrganizationName
-    from ax_evals.service.arguments import validate
-    from ax_evals.settings import load_settings
+    from ax_evals.server.core.arguments import validate
+    from ax_evals.server.identity import operator
+    from ax_evals.server.identity.organization import OrganizationName
+    from ax_evals.server.settings import load_settings
 
     validate(OrganizationName, {"name": name}, load_settings())
     org_id = _in_database(lambda session: operator.create_organization(session, name))
@@ -44,7 +44,7 @@ def org_set(name: str, /, *, agent_evals: bool) -> None:
     Args:
         agent_evals: Takes effect on the next call. No data is deleted.
     """
-    from ax_evals.auth import operator
+    from ax_evals.server.identity import operator
 
     async def change(session: "Session") -> None:
         await operator.set_entitlement(session, await operator.find_organization(session, name), agent_evals)
@@ -60,7 +60,7 @@ def user_add(email: str, /, *, org: Org, role: Role | None = None, password_stdi
     Args:
         role: By default a newcomer is a member, and a member keeps their role.
     """
-    from ax_evals.auth import operator
+    from ax_evals.server.identity import operator
 
     password = _read_password() if password_stdin else None
 
@@ -82,7 +82,7 @@ def user_add(email: str, /, *, org: Org, role: Role | None = None, password_stdi
 @app.command
 def user_remove(email: str, /, *, org: Org) -> None:
     """Remove a person from an organization. Their next call there is refused."""
-    from ax_evals.auth import operator
+    from ax_evals.server.identity import operator
 
     async def remove(session: "Session") -> None:
         org_id = await operator.find_organization(session, org)
@@ -99,7 +99,7 @@ def password_reset(email: str, /, *, org: str | None = None, password_stdin: Pas
     Args:
         org: One of their organizations. Needed only if several accounts use the address.
     """
-    from ax_evals.auth import operator
+    from ax_evals.server.identity import operator
 
     password = _read_password() if password_stdin else token_urlsafe(15)
 
@@ -125,7 +125,7 @@ def token_create(
     Args:
         scope: May be repeated. By default, every scope but org:admin.
     """
-    from ax_evals.auth import operator
+    from ax_evals.server.identity import operator
 
     if unknown := sorted(set(scope) - set(Scope)):
         raise InvalidArgument(f"There is no scope {unknown[0]!r}. The scopes are {', '.join(Scope)}.")
@@ -139,7 +139,7 @@ def token_create(
 
 
 def _read_password() -> str:
-    from ax_evals.auth.passwords import check_new_password
+    from ax_evals.server.identity.passwords import check_new_password
 
     password = getpass() if sys.stdin.isatty() else sys.stdin.readline().rstrip("\r\n")
     check_new_password(password)
@@ -150,9 +150,9 @@ def _in_database(action: Callable[["Session"], Awaitable[T]]) -> T:
     """Runs the action in one transaction, on a database that is up to date."""
     import asyncio
 
-    from ax_evals.db import embedded, migrate
-    from ax_evals.db.pool import Database
-    from ax_evals.settings import load_settings
+    from ax_evals.server.core.db import embedded, migrate
+    from ax_evals.server.core.db.pool import Database
+    from ax_evals.server.settings import load_settings
 
     async def run(url: str) -> T:
         await migrate.migrate(url)

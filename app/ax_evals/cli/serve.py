@@ -35,10 +35,10 @@ def serve(
     """
     import asyncio
 
-    from ax_evals.auth.settings import sign_in_settings
-    from ax_evals.db import embedded, migrate
-    from ax_evals.server import run
-    from ax_evals.settings import is_loopback, load_settings
+    from ax_evals.server import workers as serving
+    from ax_evals.server.core.db import embedded, migrate
+    from ax_evals.server.settings import is_loopback, load_settings
+    from ax_evals.server.web.sign_in.settings import sign_in_settings
 
     settings = load_settings()
     sign_in_settings()
@@ -50,7 +50,7 @@ def serve(
     if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # a closed terminal; under nohup it stays ignored
         signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
 
-    with run.bind(host, port) as listener:
+    with serving.bind(host, port) as listener:
         public_url = settings.public_url or _loopback_url(*listener.getsockname()[:2])
         with embedded.database_url(settings.database_url, settings.data_dir) as database_url:
             asyncio.run(migrate.migrate(database_url))
@@ -59,22 +59,22 @@ def serve(
             settings = load_settings()
             welcome = ""
             if demo:
-                from ax_evals.demo.seed import seed_demo
+                from ax_evals.server.demo.seed import seed_demo
 
                 welcome = asyncio.run(seed_demo(settings)) + "\n"
             # From here a connection waits for a worker, so whoever reads the address can use it at once.
             listener.listen()
             print(welcome, end="", flush=True)
             warn(f"Serving ax-evals at {public_url}")
-            run.run(settings, listener, workers)
+            serving.run(settings, listener, workers)
 
 
 def migrate() -> None:
     """Bring the database up to date. Safe to repeat, and to run beside servers that are starting."""
     import asyncio
 
-    from ax_evals.db import embedded, migrate
-    from ax_evals.settings import load_settings
+    from ax_evals.server.core.db import embedded, migrate
+    from ax_evals.server.settings import load_settings
 
     settings = load_settings()
     with embedded.database_url(settings.database_url, settings.data_dir) as database_url:
@@ -83,7 +83,7 @@ def migrate() -> None:
 
 
 def _loopback_url(host: str, port: int) -> str:
-    from ax_evals.settings import is_loopback
+    from ax_evals.server.settings import is_loopback
 
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     if not is_loopback(host):

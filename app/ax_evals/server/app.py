@@ -10,19 +10,19 @@ from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.routing import Route
 
-from ax_evals.auth.bearer import BearerAuthentication
-from ax_evals.auth.oauth import routes as oauth
-from ax_evals.auth.sweeper import sweeping
-from ax_evals.console import routes as console
-from ax_evals.db.pool import Database
-from ax_evals.server import health, metrics
-from ax_evals.server.api import call_operation
-from ax_evals.server.mcp import McpEndpoint
-from ax_evals.server.openapi import serve_openapi
-from ax_evals.service.logs import configure_logs
-from ax_evals.service.registry import operations
-from ax_evals.service.service import Service
-from ax_evals.settings import Settings
+from ax_evals.server.core.db.pool import Database
+from ax_evals.server.core.logs import configure_logs
+from ax_evals.server.core.service import Service
+from ax_evals.server.identity.sweeper import sweeping
+from ax_evals.server.registry import operations
+from ax_evals.server.settings import Settings
+from ax_evals.server.web import health, metrics
+from ax_evals.server.web.api import call_operation
+from ax_evals.server.web.bearer import BearerAuthentication
+from ax_evals.server.web.console import routes as console
+from ax_evals.server.web.mcp import McpEndpoint
+from ax_evals.server.web.oauth import routes as oauth
+from ax_evals.server.web.openapi import serve_openapi
 
 # Outside authentication, so that a browser can read the 401. These routes take no cookies, so any origin may ask.
 _CORS = Middleware(
@@ -37,13 +37,13 @@ _BEARER = Middleware(BearerAuthentication)
 
 def create_app(settings: Settings) -> Starlette:
     configure_logs(settings.log_level)
-    operations()
+    declared = operations()
     mcp = McpEndpoint(settings)
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[dict[str, Any]]:
         async with Database.open(settings) as database, mcp.manager.run(), sweeping(database):
-            yield {"service": Service(database, settings, metrics.observe)}
+            yield {"service": Service(database, settings, declared, metrics.observe)}
 
     app = Starlette(
         routes=[

@@ -1,4 +1,4 @@
-"""A sample call for every operation. The tests in tests/guarantees and tests/clients make each of them.
+"""A sample call for every operation. The tests in tests/guarantees and tests/server/web/mcp make each of them.
 
 A new operation fails those tests until it has a sample. Add one to any module of this package, or to a new one:
 
@@ -23,8 +23,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
-from ax_evals.service.registry import operations
-from ax_evals.service.schemas import input_schema
+from ax_evals.server.core.schemas import input_schema
+from ax_evals.server.registry import operations
 
 _SAMPLES, _PROBES = {}, {}
 

@@ -1,0 +1,68 @@
+"""`ax datasets list`, `create`, `publish` and `reveal`."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from ax_evals.cli.datasets.review import describe_overlap
+from ax_evals.cli.options import InDataset, InEval
+from ax_evals.cli.output import print_created, print_json, print_rows, progress, say, warn
+from ax_evals.client import DatasetVersion
+from ax_evals.hashing import SPLITS
+
+
+def list_datasets(*, where: InEval) -> None:
+    """List an eval's datasets, with the cases in each draft."""
+    with where.connect() as client:
+        datasets = list(client.rows("dataset_list", **where.address))
+    rows = datasets if where.json else [dataset | dataset["case_counts"] for dataset in datasets]
+    empty = "No datasets yet. Create one with `ax datasets create NAME`."
+    print_rows(rows, ("name", "latest_version", *SPLITS, "archived", "id"), as_json=where.json, empty=empty)
+
+
+def create(name: str, /, *, description: str | None = None, where: InEval) -> None:
+    """Create an empty dataset."""
+    with where.connect() as client:
+        print_created("dataset", client.dataset(where.agent, where.eval, name).create(description), as_json=where.json)
+
+
+def publish(
+    *,
+    where: InDataset,
+    version: Annotated[int | None, Parameter(help="Its number; by default the next.")] = None,
+    notes: Annotated[str | None, Parameter(help="What changed. Every reader sees this.")] = None,
+) -> None:
+    """Publish the draft's active cases as a version, which can never be changed."""
+    with where.connect() as client:
+        with progress("Publishing"):
+            published = where.open(client).publish(version, notes)
+        if where.json:
+            print_json(published.record)
+        else:
+            print_published(published)
+
+
+def reveal(
+    *,
+    where: InDataset,
+    version: Annotated[int | None, Parameter(help="By default the latest.")] = None,
+    reason: Annotated[str | None, Parameter(help="Why, for the audit record.")] = None,
+) -> None:
+    """Record that you see a version's test split. The record is permanent."""
+    with where.connect() as client:
+        record = where.open(client).version(version).reveal(reason)
+    if where.json:
+        print_json(record)
+    else:
+        say(f"Version {record['version']} is revealed to you, as recorded at {record['created_at']}.")
+
+
+def print_published(version: DatasetVersion) -> None:
+    say(f"Published version {version.number} ({describe_counts(version.info.case_counts)}).")
+    say(f"  {version.info.content_hash}")
+    if overlap := describe_overlap(version):
+        warn(overlap)
+
+
+def describe_counts(case_counts: dict[str, int] | None) -> str:
+    return ", ".join(f"{(case_counts or {}).get(split, 0):,} {split}" for split in SPLITS)

@@ -1,0 +1,90 @@
+"""`ax runs compare`, and the gate that CI relies on."""
+
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from ax_evals.cli.options import AmongRuns, Flag, Split
+from ax_evals.cli.output import plural, print_json, warn
+from ax_evals.cli.reports import DEFAULT_ROWS, RowLimit, fetch_report
+from ax_evals.cli.runs.comparison_output import print_markdown, print_text
+from ax_evals.cli.runs.lookup import find_candidate, find_run
+from ax_evals.client import Record
+from ax_evals.errors import FailedPrecondition, InvalidArgument
+
+_CASES_SHOWN = 20
+
+
+def compare(
+    base: str,
+    run: str,
+    /,
+    *,
+    split: Split | None = None,
+    grader: str | None = None,
+    fail_on_regression: Flag = False,
+    max_broken: Annotated[int | None, Parameter(validator=validators.Number(gte=0))] = None,
+    markdown: Flag = False,
+    limit: RowLimit | None = None,
+    where: AmongRuns,
+) -> int:
+    """Tell whether a run improved or regressed, with a paired test.
+
+    Args:
+        base: A run's name or id, latest, or latest:KEY=VALUE. latest is the last other completed run on RUN's dataset.
+        run: The candidate.
+        split: Compare this split alone.
+        grader: Compare this grader's scores instead of the pass rate.
+        fail_on_regression: Exit 1 if the verdict is regressed.
+        max_broken: Exit 1 if more cases than this got worse.
+        markdown: Print a summary for a pull request.
+    """
+    if markdown and where.json:
+        raise InvalidArgument("Give --markdown or --json, not both.")
+    with where.connect() as client:
+        candidate = find_candidate(client, where, run)
+        earlier = find_run(client, where, base, candidate["dataset_id"], other_than=candidate["id"])
+        arguments = {"base_run_id": earlier["id"], "run_id": candidate["id"], "split": split, "grader": grader}
+        limit = limit or (DEFAULT_ROWS if where.json else _CASES_SHOWN)
+        found = fetch_report(client, "eval_compare", limit, **where.address, **arguments)
+
+    gated = fail_on_regression or max_broken is not None
+    obstacle, failure = _obstacle(found), _failure(found["comparison"], fail_on_regression, max_broken)
+    if where.json:
+        print_json(found)
+    elif markdown:
+        gate = f"could not judge: {obstacle}" if obstacle else f"failed: {failure}" if failure else "passed"
+        print_markdown(found, f"**The gate {gate}.**" if gated else obstacle and f"**Take care: {obstacle}.**")
+    else:
+        print_text(found)
+
+    if obstacle and gated:
+        raise FailedPrecondition(f"The gate could not judge: {obstacle}.")
+    if obstacle:
+        warn(f"Take care: {obstacle}.")
+    if failure:
+        warn(f"The gate failed: {failure}.")
+    return int(failure is not None)
+
+
+def _obstacle(found: Record) -> str | None:
+    """Why the comparison may flatter the candidate, as it would if a harness had crashed."""
+    comparison = found["comparison"]
+    for role, run in (("base", found["base_run"]), ("candidate", found["run"])):
+        if run["status"] != "completed":
+            return f"the {role} run is {run['status']}, not completed"
+    if missing := comparison["excluded_because"]["missing"]:
+        return f"the candidate lacks scored results for {plural(missing, 'case')} that the base scored"
+    if not comparison["n"]:
+        unjudged = comparison["metric"] == "pass_rate" and comparison["excluded_because"]["other"]
+        advice = " (to compare scores, pass --grader)" if unjudged and found["run"]["graders"] else ""
+        return f"no case can be paired{advice}"
+    return None
+
+
+def _failure(comparison: Record, fail_on_regression: bool, max_broken: int | None) -> str | None:
+    if fail_on_regression and comparison["verdict"] == "regressed":
+        return f"the candidate regressed (p = {comparison['p_value']:.2g})"
+    if max_broken is not None and comparison["broken"] > max_broken:
+        return f"{plural(comparison['broken'], 'case')} broke, and --max-broken is {max_broken}"
+    return None

@@ -1,0 +1,98 @@
+"""`ax runs list` and `show`."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Annotated, Any, Literal
+
+from cyclopts import App, Parameter, validators
+
+from ax_evals.cli.options import AmongRuns
+from ax_evals.cli.output import print_fields, print_json, print_table, say
+from ax_evals.cli.runs.lookup import find_run, key_values
+from ax_evals.client import Record
+
+OUTCOME = ("VERSION", "STATUS", "RESULTS", "PASS RATE")
+
+app = App(name="runs", help="Import, show and compare runs.", version_flags=())
+app.command(
+    "ax_evals.cli.runs.importing:import_logs",
+    name="import",
+    help="Import runs from Inspect AI, promptfoo, JUnit XML or result JSONL.",
+)
+app.command("ax_evals.cli.runs.compare:compare", name="compare", help="Tell whether a run improved or regressed.")
+
+
+@app.command(name="list")
+def list_runs(
+    *,
+    status: Literal["running", "completed", "failed", "cancelled"] | None = None,
+    meta: Annotated[Sequence[str], Parameter(help="KEY=VALUE that the metadata must hold.", show_default=False)] = (),
+    limit: Annotated[int | None, Parameter(help="Only the newest.", validator=validators.Number(gte=1))] = None,
+    where: AmongRuns,
+) -> None:
+    """List an eval's runs, newest first."""
+    filters = {"dataset_id": where.dataset, "status": status, "metadata": key_values(meta, "--meta") or None}
+    with where.connect() as client:
+        runs = list(islice(client.rows("eval_runs", **where.address, **filters), limit))
+    if where.json:
+        print_json(runs)
+    elif runs:
+        print_table(("NAME", *OUTCOME, "STARTED"), ([*run_row(run), run["started_at"][:19] + "Z"] for run in runs))
+    else:
+        say("No runs. Record one with `ax runs import FILE`.")
+
+
+@app.command
+def show(run: str, /, *, where: AmongRuns) -> None:
+    """Show a run's summary. RUN is a name, an id, latest, or latest:KEY=VALUE."""
+    with where.connect() as client:
+        record = find_run(client, where, run, where.dataset)
+    if where.json:
+        print_json(record)
+        return
+    fields = ("name", "id", "status", "version", "content_hash", "started_at", "finished_at", "metadata")
+    print_fields({field.replace("_", " ").capitalize(): record[field] for field in fields})
+    splits = dict(record["summary"] or {})
+    if len(splits) == 2 and len({entry["missing"] for entry in splits.values()}) == 1:
+        del splits["all"]  # It would only repeat the one split.
+    if splits:
+        say()
+        rows = ([split, entry["cases"], entry["missing"], _counts(entry)] for split, entry in splits.items())
+        print_table(("SPLIT", "CASES", "MISSING", "RESULTS"), rows)
+        say()
+        print_table(("SPLIT", "METRIC", "N", "MEAN", "95% INTERVAL"), _metric_rows(splits))
+
+
+def run_row(run: Record) -> list[Any]:
+    """Its name, then the columns of `OUTCOME`."""
+    return [run["name"], run["version"], run["status"], _counts_of(run), _rate_of(run)]
+
+
+def _counts_of(run: Record) -> str:
+    entry = (run["summary"] or {}).get("all")
+    if not entry:
+        return ""
+    return _counts(entry) + (f", {entry['missing']:,} missing" if entry["missing"] else "")
+
+
+def _rate_of(run: Record) -> str:
+    rate = (run["summary"] or {}).get("all", {}).get("pass_rate")
+    if not rate or rate["mean"] is None:
+        return ""
+    interval = "" if rate["ci_low"] is None else f" ({rate['ci_low']:.1%} to {rate['ci_high']:.1%})"
+    return f"{rate['mean']:.1%}{interval}"
+
+
+def _counts(entry: Record) -> str:
+    return ", ".join(f"{count:,} {status}" for status, count in entry["results"].items() if count)
+
+
+def _metric_rows(splits: dict[str, Record]) -> Iterator[list[Any]]:
+    for split, entry in splits.items():
+        for metric, score in (("pass rate", entry["pass_rate"]), *entry["graders"].items()):
+            if score and score["n"]:
+                interval = "" if score["ci_low"] is None else f"{score['ci_low']:.4f} to {score['ci_high']:.4f}"
+                yield [split, metric, score["n"], f"{score['mean']:.4f}", interval]
+        for k, value in (entry["pass_hat_k"] or {}).items():
+            if k != "1":
+                yield [split, f"pass^{k}", entry["pass_rate"]["n"], f"{value:.4f}", ""]

@@ -1,0 +1,140 @@
+"""Finding each logged case in a published version."""
+
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ax_evals.client import Case
+from ax_evals.formats.keys import hashed_key, input_digest
+from ax_evals.formats.runs.logs import LoggedCase
+
+
+class _Digests(NamedTuple):
+    input: bytes
+    expected: bytes | None
+
+
+class VersionIndex:
+    """A version's keys, with digests of the content that the caller may see."""
+
+    def __init__(self, cases: Iterable[Case] = (), bare_keys: Iterable[str] = ()) -> None:
+        self.digests: dict[str, _Digests | None] = dict.fromkeys(bare_keys)
+        self.hidden = 0
+        self.keys_by_input: dict[bytes, list[str]] = defaultdict(list)
+        for case in cases:
+            if case.redacted_held_out:
+                self.digests[case.case_key] = None
+                self.hidden += 1
+            else:
+                digests = self.digests[case.case_key] = _Digests(_loose(case.input), _answer(case.expected))
+                self.keys_by_input[digests.input].append(case.case_key)
+
+
+@dataclass
+class Matches:
+    """`keys` holds the outcome. The lists name cases worth a word, by key or by their place in the log."""
+
+    keys: dict[Hashable, str] = field(default_factory=dict)
+    unmatched: list[str] = field(default_factory=list)
+    input_differs: list[str] = field(default_factory=list)
+    expected_differs: list[str] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
+
+
+class Wanted(NamedTuple):
+    """What matching needs of a logged case, without its content."""
+
+    label: str
+    own_key: bool
+    keys: list[str]
+    derived_keys: list[str]
+    inputs: list[bytes]
+    expected: bytes | None
+
+    @classmethod
+    def of(cls, case: LoggedCase) -> "Wanted":
+        keys = [key for key in (case.key, *case.aliases) if key is not None]
+        # A dataset without ids is keyed by a hash of each input, so even its hidden cases can be found.
+        # So can those whose id was hashed for quoting them, which a row number never is.
+        names = (alias for alias in case.aliases if not (case.key and alias.isdecimal()))
+        derived = [hashed_key(value) for value in (*case.input_forms, *names)]
+        inputs = [_loose(form) for form in case.input_forms]
+        return cls(case.label, case.key is not None, keys, derived, inputs, _answer(case.expected))
+
+
+def match(wanted: dict[Hashable, Wanted], index: VersionIndex) -> Matches:
+    """Gives each logged case a key of its own. Surer evidence goes first, so a guess never takes another's key."""
+    matches, taken = Matches(), set()
+    repeats: dict[str, int] = defaultdict(lambda: 1)
+    queues: dict[bytes, deque[str]] = {}
+
+    def by_key(case: Wanted) -> Iterable[str]:
+        # Row numbers shift when a dataset is shuffled, so a key counts only if no other case has this very input.
+        elsewhere = any(digest in index.keys_by_input for digest in case.inputs) or any(
+            key in index.digests for key in case.derived_keys
+        )
+        for key in case.keys:
+            digests = index.digests.get(key)
+            if not elsewhere or (digests and digests.input in case.inputs):
+                yield key
+
+    def by_derived_key(case: Wanted) -> Iterable[str]:
+        for key in case.derived_keys:
+            if key in index.digests:
+                yield key
+                repeats[key] += 1
+                yield f"{key}-{repeats[key]}"
+
+    def by_input(case: Wanted) -> Iterable[str]:
+        for digest in case.inputs:
+            if digest not in queues:
+                queues[digest] = deque(index.keys_by_input.get(digest, ()))
+            while queues[digest]:
+                yield queues[digest].popleft()
+
+    def by_key_alone(case: Wanted) -> Iterable[str]:
+        return case.keys
+
+    def by_hidden_key(case: Wanted) -> Iterable[str]:
+        return (key for key in case.keys if key in index.digests and index.digests[key] is None)
+
+    for candidates in (by_key, by_hidden_key, by_derived_key, by_input, by_key_alone):
+        for identity, case in wanted.items():
+            if identity not in matches.keys:
+                key = next((key for key in candidates(case) if key in index.digests and key not in taken), None)
+                if key is not None:
+                    matches.keys[identity] = key
+                    taken.add(key)
+
+    for identity, case in wanted.items():
+        if (key := matches.keys.get(identity)) is None:
+            matches.unmatched.append(case.label)
+        elif (digests := index.digests[key]) is None:
+            if case.inputs or case.expected:
+                matches.unchecked.append(key)
+        else:
+            if case.inputs and digests.input not in case.inputs:
+                matches.input_differs.append(key)
+            if case.expected and digests.expected and case.expected != digests.expected:
+                matches.expected_differs.append(key)
+    return matches
+
+
+def _loose(value: Any) -> bytes:
+    return input_digest(_as_text(value))
+
+
+def _answer(value: Any) -> bytes | None:
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    return None if value is None else _loose(value)
+
+
+def _as_text(value: Any) -> Any:
+    """A CSV holds "144" where a log holds 144, and harnesses trim text. Neither is a difference."""
+    if isinstance(value, dict):
+        return {name: _as_text(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_as_text(item) for item in value]
+    return str(value).lower() if isinstance(value, bool) else str(value).strip()

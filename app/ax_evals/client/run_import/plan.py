@@ -1,0 +1,73 @@
+"""A first pass over the logs, which finds what is wrong with them before anything is written."""
+
+import hashlib
+import re
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ax_evals.client.records import encode
+from ax_evals.client.run_import.matching import Wanted
+from ax_evals.errors import InvalidArgument
+from ax_evals.formats.runs.logs import LoggedRun
+from ax_evals.formats.runs.read import read_log
+from ax_evals.hashing import canon
+
+
+@dataclass
+class PlannedRun:
+    source: Path
+    log: LoggedRun
+    import_id: str  # The same for the same file, name and metadata. It is how a second import finds the first.
+    name: str | None
+    metadata: dict[str, str]
+    results: int = 0
+    wanted: dict[Hashable, Wanted] = field(default_factory=dict)
+
+    def name_in(self, dataset_id: str, version: int) -> str:
+        suffix = hashlib.sha256(canon([self.import_id, dataset_id, version])).hexdigest()[:8]
+        return self.name or f"{_slug(self.log.label)}-{suffix}"
+
+
+def plan_runs(paths: Iterable[Path], name: str | None, metadata: Mapping[str, str]) -> list[PlannedRun]:
+    by_content: dict[str, Path] = {}
+    for path in paths:
+        if not path.is_file() and path.exists():
+            raise InvalidArgument(f"{path} is not a file. Name the logs themselves, as in logs/*.eval.")
+        with path.open("rb") as file:
+            by_content.setdefault(hashlib.file_digest(file, "sha256").hexdigest(), path)
+
+    plans = []
+    for digest, path in by_content.items():
+        logs = read_log(path)
+        if not logs:
+            raise InvalidArgument(f"{path} holds no results.")
+        for place, log in enumerate(logs):
+            import_id = hashlib.sha256(canon([digest, place, name, dict(metadata)])).hexdigest()[:32]
+            plans.append(PlannedRun(path, log, import_id, name, {**log.metadata, **metadata, "import_id": import_id}))
+
+    if name and len(plans) > 1:
+        labels = [_slug(plan.log.label) for plan in plans]
+        for plan, label in zip(plans, labels, strict=True):
+            plan.name = f"{name}-{label}" + (f"-{plan.import_id[:8]}" if labels.count(label) > 1 else "")
+    for plan in plans:
+        _survey(plan)
+    return plans
+
+
+def _survey(plan: PlannedRun) -> None:
+    trials = set()
+    for case, result in plan.log.samples():
+        encode([case.input, case.expected, result], f"{plan.source}: {case.label}")
+        if (trial := (case.identity, result.get("trial", 1))) in trials:
+            raise InvalidArgument(f"{plan.source}: {case.label} has trial {trial[1]} twice.")
+        trials.add(trial)
+        if case.identity not in plan.wanted:
+            plan.wanted[case.identity] = Wanted.of(case)
+    plan.results = len(trials)
+    if not trials:
+        raise InvalidArgument(f"{plan.source} holds no results.")
+
+
+def _slug(label: str) -> str:
+    return re.sub(r"[^\w.]+", "-", label).strip("-")[:100] or "run"

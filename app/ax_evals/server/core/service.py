@@ -1,0 +1,140 @@
+"""The one path of every call: scope, arguments, a transaction, admission, the handler, and a line in the log."""
+
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from tempfile import TemporaryFile
+from time import perf_counter
+from typing import IO, Any
+
+import asyncpg
+
+from ax_evals.errors import AlreadyExists, AxError, Internal, InvalidArgument, NotFound, PermissionDenied
+from ax_evals.server.core.access import Caller
+from ax_evals.server.core.admission import CHAIN, enter
+from ax_evals.server.core.arguments import Arguments, validate
+from ax_evals.server.core.call import Call
+from ax_evals.server.core.db.pool import Database
+from ax_evals.server.core.db.session import Row
+from ax_evals.server.core.json_values import decode, encode
+from ax_evals.server.core.logs import describe, log
+from ax_evals.server.core.operation import Operation, Payload
+from ax_evals.server.core.rate_limit import RateLimiter
+from ax_evals.server.settings import Settings
+
+Observer = Callable[[str, str, float], None]
+
+_TAKEN = {
+    "agent_name": "An agent of this organization already has that name. Use it, or choose another name.",
+    "eval_name": "An eval of this agent already has that name. Use it, or choose another name.",
+    "dataset_name": "A dataset of this eval already has that name. Use it, or choose another name.",
+    "cases_pkey": "A case of this dataset already has that case_key. Choose another. To change that case, find "
+    "its id with dataset_cases (case_key, include_inactive) and call dataset_case_update.",
+}
+
+
+class Service:
+    def __init__(
+        self,
+        database: Database,
+        settings: Settings,
+        operations: Mapping[str, Operation],
+        observe: Observer | None = None,
+    ) -> None:
+        self.operations = operations
+        self.database = database
+        self.settings = settings
+        self.rate_limiter = RateLimiter(settings.rate_limit)
+        self._observe = observe
+
+    async def call(self, caller: Caller, name: str, /, **arguments: Any) -> Payload:
+        """For callers in this process: the payload exactly as a client would read it."""
+        payload: Payload = decode(await self.run(caller, self.operations[name], arguments))
+        return payload
+
+    async def run(self, caller: Caller, operation: Operation, arguments: Any) -> bytes:
+        with self._reported(caller, operation) as entered:
+            args = self._accept(caller, operation, arguments)
+            return encode(await self._transact(caller, operation, args, entered))
+
+    async def upload(self, caller: Caller, operation: Operation, arguments: Any, body: AsyncIterator[bytes]) -> bytes:
+        """The body waits in an unnamed file until it is whole, so a slow sender holds no connection."""
+        with self._reported(caller, operation) as entered, TemporaryFile() as spool:
+            args = self._accept(caller, operation, arguments)
+            async with self.database.transaction("ax_request", writes=False) as session:
+                await enter(session, caller, operation, args)
+            async for chunk in body:
+                spool.write(chunk)
+            spool.seek(0)
+            return encode(await self._transact(caller, operation, args, entered, spool))
+
+    async def download(self, caller: Caller, operation: Operation, arguments: Any) -> AsyncIterator[bytes]:
+        """JSON Lines in chunks, at least one. Each has its own transaction, so a slow reader holds no connection."""
+        with self._reported(caller, operation) as entered:
+            args = self._accept(caller, operation, arguments)
+            while True:
+                payload = await self._transact(caller, operation, args, entered)
+                yield b"\n".join([*payload["rows"], b""])
+                if not payload["after"]:
+                    return
+                resolved = {link: entered[link] for link in CHAIN if entered[link]}
+                args = args.model_copy(update={**resolved, "after": payload["after"]})
+
+    def _accept(self, caller: Caller, operation: Operation, arguments: Any) -> Arguments:
+        if not operation.allowed_by(caller.scopes):
+            action = "RecordReveal (dataset_reveal)" if operation.name == "dataset_reveal" else operation.name
+            raise PermissionDenied(
+                f"{action} needs the scope {operation.scope}, which this credential was not given. "
+                "Only the user can grant it, by connecting again or issuing another token.",
+                missing_scope=operation.scope,
+            )
+        return validate(operation.arguments, arguments, self.settings)
+
+    async def _transact(
+        self, caller: Caller, operation: Operation, args: Arguments, entered: Row, upload: IO[bytes] | None = None
+    ) -> Payload:
+        try:
+            async with self.database.transaction(
+                "ax_request", writes=operation.writes, bulk=operation.bulk, share=caller.org_id
+            ) as session:
+                entered |= await enter(session, caller, operation, args)
+                call = Call(operation.name, session.connection, entered, caller, self.settings, upload)
+                return await operation.handler(call, args)
+        except asyncpg.UniqueViolationError as error:
+            raise AlreadyExists(_TAKEN.get(error.constraint_name or "", "That already exists.")) from None
+        except asyncpg.ForeignKeyViolationError:
+            raise NotFound("What this belongs to was deleted a moment ago. List again to see what there is.") from None
+        except (asyncpg.DataError, TypeError, ValueError) as error:
+            # A token's checksum catches mistakes, but anyone can compute one for a position of the wrong shape.
+            if any(name.endswith("page_token") for name in args.model_fields_set):
+                log.warning("page_token_unusable", request_id=caller.request_id, **describe(error))
+                raise InvalidArgument("page_token is damaged. Leave it out to start again.") from None
+            raise
+
+    @contextmanager
+    def _reported(self, caller: Caller, operation: Operation) -> Iterator[Row]:
+        """The error boundary: only an AxError leaves it, and each call is logged once."""
+        started, code = perf_counter(), "Cancelled"
+        entered: Row = {}
+        try:
+            yield entered
+            code = "OK"
+        except AxError as error:
+            code = error.code
+            raise
+        except Exception as error:
+            code = Internal.__name__
+            log.error("fault", request_id=caller.request_id, **describe(error))
+            raise Internal(f"The service failed. Its operator can look up request {caller.request_id}.") from None
+        finally:
+            seconds = perf_counter() - started
+            log.info(
+                "call",
+                request_id=caller.request_id,
+                user_id=caller.user_id,
+                org_id=entered.get("org_id") or caller.org_id,
+                operation=operation.name,
+                code=code,
+                duration_ms=round(seconds * 1000, 2),
+            )
+            if self._observe:
+                self._observe(operation.name, code, seconds)

@@ -1,0 +1,86 @@
+"""Starting, finishing and deleting runs. None is a tool, so an agent cannot report its own scores."""
+
+from datetime import UTC, datetime
+from hashlib import sha256
+from secrets import token_hex
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from ax_evals.errors import AlreadyExists, FailedPrecondition, InvalidArgument
+from ax_evals.hashing import canon
+from ax_evals.server.analysis.trends import record_trend
+from ax_evals.server.core.access import Scope
+from ax_evals.server.core.arguments import OnDataset, OnRun, Values
+from ax_evals.server.core.call import Call
+from ax_evals.server.core.fields import Metadata, Name, Time, VersionNumber, rfc3339
+from ax_evals.server.core.operation import Payload, operation
+from ax_evals.server.core.shapes import Deleted, Record
+from ax_evals.server.datasets.versions import read_version
+from ax_evals.server.runs.runs import Run, eval_run_get, metadata_digests
+from ax_evals.server.runs.summary import summarize
+
+
+class NewRun(Values):
+    version: Annotated[VersionNumber, Field(description="The dataset version that is scored")]
+    name: Annotated[Name | None, Field(description="Unique in the eval. Default: a generated one")] = None
+    metadata: Metadata = Field(default_factory=dict, description="Such as branch, commit and model. Visible to all")
+    started_at: Time | None = None
+
+
+class RunCreate(OnDataset):
+    values: NewRun
+
+
+class RunFinish(OnRun):
+    status: Literal["completed", "failed", "cancelled"] = "completed"
+    finished_at: Time | None = None
+
+
+def already_finished(status: str) -> FailedPrecondition:
+    return FailedPrecondition(f"The run has already finished as {status}, and is frozen. Start another run.")
+
+
+@operation(Scope.RUNS, Record[Run], effect="adds", tool=False)
+async def eval_run_create(call: Call, args: RunCreate) -> Payload:
+    """Starts a run against a version. Repeating it with the same name and values returns the same run."""
+    run = args.values
+    version = await read_version(call, run.version)
+    name = run.name or f"run-{datetime.now(UTC):%Y%m%d-%H%M%S}-{token_hex(4)}"
+    values = [call.dataset_id, run.version, run.metadata, run.started_at and rfc3339(run.started_at)]
+    values_digest = sha256(canon(values)).digest()
+    await call.execute(
+        "run_create",
+        **dict(run) | {"name": name},
+        content_hash=version["content_hash"],
+        metadata_digests=metadata_digests(run.metadata),
+        values_digest=values_digest,
+    )
+    stored = await call.one("run_by_name", name=name)
+    if stored.pop("values_digest") != values_digest:
+        raise AlreadyExists("A run of this eval already has that name, with other values. Choose another name.")
+    return {"record": stored}
+
+
+@operation(Scope.RUNS, Record[Run], effect="irreversible", idempotent=True, tool=False, bulk=True)
+async def eval_run_finish(call: Call, args: RunFinish) -> Payload:
+    """Freezes a run and stores its summary. Repeating it with the same status returns the same run."""
+    if running := await call.row("run_lock"):
+        if args.finished_at and running["start_stated"] and args.finished_at < running["started_at"]:
+            raise InvalidArgument(f"finished_at: is before the run's start, {rfc3339(running['started_at'])}.")
+        summary = await summarize(call)
+        await call.execute("run_finish", status=args.status, finished_at=args.finished_at, summary=summary.splits)
+        if args.status == "completed":
+            await record_trend(call, summary)
+    finished = await eval_run_get(call, args)
+    if finished["record"]["status"] != args.status:
+        raise already_finished(finished["record"]["status"])
+    return finished
+
+
+@operation(Scope.RUNS, Record[Deleted], effect="irreversible", tool=False, bulk=True)
+async def eval_run_delete(call: Call, args: OnRun) -> Payload:
+    """Deletes a run with its results. It still counts towards its version's test_run_count."""
+    deleted = await call.one("run_delete")
+    await call.audit("run_deleted", run_id=call.run_id, **deleted)
+    return {"record": {"id": call.run_id, "deleted": True}}

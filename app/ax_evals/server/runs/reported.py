@@ -1,0 +1,72 @@
+"""A result as a harness reports it."""
+
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import AfterValidator, Field, ValidatorFunctionWrapHandler, WithJsonSchema, WrapValidator
+
+from ax_evals.server.core.arguments import Values
+from ax_evals.server.core.fields import Label, NoBoolean, Split, Time, Trial, UserJson, UserText, at_most, rfc3339
+
+ResultStatus = Literal["passed", "failed", "error", "skipped", "completed"]
+STATUSES: tuple[ResultStatus, ...] = get_args(ResultStatus)
+
+# Far from where a sum of squares would overflow.
+_LARGEST_NUMBER = 1e100
+
+
+def _as_written(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    number = validate(value)
+    return value if type(value) is int else number
+
+
+def _counts(tokens: Any) -> Any:
+    counts = tokens.values() if isinstance(tokens, dict) else [tokens]
+    if len(counts) > 32 or not all(type(count) is int and 0 <= count < 2**63 for count in counts):
+        raise ValueError("must be a count, or an object of up to 32 counts")
+    if isinstance(tokens, dict) and not all(len(name) <= 64 and name.isprintable() for name in tokens):
+        raise ValueError("must name its counts in up to 64 printable characters")
+    return tokens
+
+
+Score = Annotated[
+    float, Field(ge=-_LARGEST_NUMBER, le=_LARGEST_NUMBER, allow_inf_nan=False), WrapValidator(_as_written)
+]
+Amount = Annotated[float, Field(ge=0, le=_LARGEST_NUMBER, allow_inf_nan=False), NoBoolean]
+Tokens = Annotated[
+    Any,
+    AfterValidator(_counts),
+    WithJsonSchema({"type": ["integer", "object"], "minimum": 0, "additionalProperties": {"type": "integer"}}),
+]
+
+
+class Assertion(Values):
+    grader: Label
+    passed: bool | None = None
+    score: Score | None = None
+    message: UserText | None = None
+    expected: UserJson = None
+    actual: UserJson = None
+
+
+class Event(Values):
+    type: Label
+    name: UserText | None = None
+    data: UserJson = None
+    timestamp: Annotated[Time, AfterValidator(rfc3339)] | None = None
+
+
+class NewResult(Values):
+    case_key: Label
+    trial: Trial = 1
+    status: Annotated[ResultStatus, Field(description="`completed` is for a result with no verdict")]
+    split: Annotated[Split | None, Field(description="Only for a version without a snapshot. Default: test")] = None
+    scores: Annotated[dict[Label, Score | None], at_most("max_graders", "graders")] = Field(
+        default_factory=dict, description="By grader. Null is a missing score"
+    )
+    output: UserJson = None
+    error: UserText | None = None
+    latency_ms: Amount | None = None
+    cost_usd: Amount | None = None
+    tokens: Tokens | None = None
+    assertions: Annotated[list[Assertion], Field(fail_fast=True)] = Field(default_factory=list)
+    events: Annotated[list[Event], Field(fail_fast=True)] = Field(default_factory=list)

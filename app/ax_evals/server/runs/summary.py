@@ -1,0 +1,95 @@
+"""A run's summary. PostgreSQL does the sums, for each split and for all of them."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import reduce
+from hashlib import sha256
+from operator import xor
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from ax_evals.hashing import SPLITS, shown
+from ax_evals.server.core.call import Call
+from ax_evals.server.core.db.session import Row
+from ax_evals.server.core.json_values import decode
+from ax_evals.server.core.shapes import Shape
+from ax_evals.server.runs.reported import STATUSES
+from ax_evals.server.stats.intervals import estimate, load_distributions
+from ax_evals.server.stats.pass_rates import Tally, pass_hat_k, pass_rate
+
+
+class Statistic(Shape):
+    n: Annotated[int, Field(description="Cases, each with its trials averaged")]
+    mean: float | None
+    stderr: float | None
+    ci_low: float | None
+    ci_high: float | None
+
+
+class Latency(Shape):
+    p50: float | None
+    p95: float | None
+
+
+class SplitSummary(Shape):
+    cases: int
+    missing: Annotated[int, Field(description="The version's cases with no result")]
+    results: dict[str, int]
+    pass_rate: Statistic
+    pass_hat_k: dict[str, float]
+    graders: dict[str, Statistic]
+    latency_ms: Latency
+    cost_usd: float | None
+
+
+@dataclass
+class Summary:
+    splits: dict[str, Row]
+    # By split and grader, with None for the pass rate. Equal when the same cases were scored.
+    cases_hashes: dict[tuple[str, str | None], str]
+
+
+async def summarize(call: Call) -> Summary:
+    version_counts = decode(await call.value("run_version_counts") or "{}")
+    version_counts["all"] = sum(version_counts.values())
+    totals = {row["split"]: row for row in await call.rows("summary_totals")}
+    tallies, graders = _by_split(await call.rows("summary_tallies")), _by_split(await call.rows("summary_graders"))
+    tallies["all"] = [row for split in SPLITS for row in tallies[split]]
+
+    fractional_passes = any(0 < row["passed"] < row["trials"] for row in tallies["all"])
+    if fractional_passes or not all(row["binary"] for row in graders["all"]):
+        await load_distributions()
+
+    summary = Summary({}, {})
+    for split in filter(totals.__contains__, ("all", *SPLITS)):
+        total, cases = totals[split], sum(row["cases"] for row in tallies[split])
+        judged_rows = [row for row in tallies[split] if row["trials"]]
+        judged = [Tally(row["passed"], row["trials"], row["cases"]) for row in judged_rows]
+        summary.splits[split] = {
+            "cases": cases,
+            "missing": max(0, version_counts.get(split, 0) - cases),
+            "results": {status: total[status] for status in STATUSES if total[status]},
+            "pass_rate": pass_rate(judged),
+            "pass_hat_k": pass_hat_k(judged),
+            "graders": {
+                row["grader"]: estimate(row["n"], row["mean"], row["deviation"], binary=row["binary"], rate=row["rate"])
+                for row in graders[split]
+            },
+            "latency_ms": dict(zip(("p50", "p95"), total["latency"] or (None, None), strict=True)),
+            "cost_usd": total["cost_usd"],
+        }
+        summary.cases_hashes[split, None] = _cases_hash(reduce(xor, (row["fingerprint"] for row in judged_rows), 0))
+        summary.cases_hashes |= {(split, row["grader"]): _cases_hash(row["fingerprint"]) for row in graders[split]}
+    return summary
+
+
+def _by_split(rows: list[Row]) -> defaultdict[str, list[dict[str, Any]]]:
+    grouped = defaultdict(list)
+    for row in rows:
+        grouped[row["split"]].append(row)
+    return grouped
+
+
+def _cases_hash(fingerprint: int) -> str:
+    return shown(sha256(str(fingerprint).encode()).digest())

@@ -1,0 +1,40 @@
+"""The audit log's page."""
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from ax_evals.server.core.access import Caller
+from ax_evals.server.web.console.pages import page, render
+
+# What the filter offers. An action that is not here is still listed, under its own name.
+ACTIONS = {
+    "version_revealed": "Revealed test cases",
+    "case_left_test": "Moved a case out of test",
+    "version_published": "Published a version",
+    "version_registered": "Registered a version",
+    "dataset_deleted": "Deleted a dataset",
+    "run_deleted": "Deleted a run",
+    "invitation_created": "Invited someone",
+    "invitation_revoked": "Withdrew an invitation",
+    "member_added": "Added a member",
+    "member_role_changed": "Changed a role",
+    "member_removed": "Removed a member",
+    "password_reset": "Reset a password",
+    "client_created": "Created a client",
+    "client_rotated": "Rotated a client's secret",
+    "client_revoked": "Revoked a client",
+    "app_connected": "Connected an app",
+    "app_disconnected": "Disconnected an app",
+    "token_created": "Created a token",
+    "token_revoked": "Revoked a token",
+    "organization_created": "Created the organization",
+    "organization_changed": "Changed a setting",
+    "entitlement_changed": "Changed the entitlement",
+}
+
+
+@page
+async def audit_log(request: Request, caller: Caller) -> Response:
+    action, token = request.query_params.get("action", ""), request.query_params.get("page")
+    listed = await request.state.service.call(caller, "audit_list", action=action, page_token=token)
+    return render(request, "admin/audit.html", listed=listed, actions=ACTIONS, action=action)

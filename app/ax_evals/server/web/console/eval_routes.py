@@ -1,0 +1,30 @@
+"""The pages about evals and their datasets."""
+
+from starlette.routing import Route
+
+from ax_evals.server.web.console import cases, compare, downloads, evals, home, runs, versions
+
+_EVAL = "/agents/{agent_id}/evals/{eval_id}"
+_RUN = _EVAL + "/runs/{run_id}"
+_DATASET = _EVAL + "/datasets/{dataset_id}"
+_VERSION = _DATASET + "/versions/{version}"
+_FORM = ["GET", "POST"]
+
+routes = [
+    Route("/", home.home),
+    Route(_EVAL, evals.show_eval),
+    Route(f"{_EVAL}/compare", compare.show_comparison),
+    Route(_RUN, runs.show_run),
+    Route(f"{_RUN}/failures", runs.show_failures),
+    Route(f"{_RUN}/result", runs.show_result),
+    Route(_DATASET, cases.show_cases),
+    Route(f"{_DATASET}/new", cases.add_case, methods=_FORM),
+    Route(f"{_DATASET}/case", cases.edit_case, methods=_FORM),
+    Route(f"{_DATASET}/download", downloads.download_cases),
+    Route(f"{_DATASET}/publish", versions.publish, methods=_FORM),
+    Route(f"{_DATASET}/reveals", versions.show_reveals),
+    Route(f"{_DATASET}/versions", versions.show_versions),
+    Route(_VERSION, versions.show_version),
+    Route(f"{_VERSION}/changes", versions.show_changes),
+    Route(f"{_VERSION}/reveal", versions.reveal, methods=_FORM),
+]

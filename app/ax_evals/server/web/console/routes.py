@@ -1,0 +1,19 @@
+"""Every page of the console."""
+
+from starlette.routing import BaseRoute, Route
+
+from ax_evals.server.settings import Settings
+from ax_evals.server.web.console import eval_routes, oauth_clients
+from ax_evals.server.web.console.account import routes as account
+from ax_evals.server.web.console.admin import routes as admin
+from ax_evals.server.web.console.assets import serve_asset
+
+
+def routes(settings: Settings) -> list[BaseRoute]:
+    return [
+        Route("/static/{name}", serve_asset),
+        *account.routes,
+        *admin.routes,
+        *oauth_clients.routes,
+        *eval_routes.routes,
+    ]

@@ -1,0 +1,62 @@
+"""A run, its failure groups, and one of its results."""
+
+from starlette.responses import Response
+
+from ax_evals.server.core.operation import Payload
+from ax_evals.server.web.console.conversation import turns
+from ax_evals.server.web.console.metrics import metrics_of
+from ax_evals.server.web.console.place import Place, placed
+
+# Grouping reads every result, so a larger run shows its groups only on their own page.
+_MOST_RESULTS_GROUPED_INLINE = 10_000
+_GROUPS_INLINE = 5
+
+
+async def _run(place: Place) -> Payload:
+    run = await place.record("eval_run_get", run_id=place.request.path_params["run_id"])
+    return run | {"dataset": await place.record("dataset_get", dataset_id=run["dataset_id"])}
+
+
+@placed
+async def show_run(place: Place) -> Response:
+    run, split = await _run(place), place.query.get("split")
+    results = await place.page("eval_results", run_id=run["id"], split=split, status=place.query.get("status"))
+    keys = list({result["case_key"] for result in results["rows"] if not result["redacted_held_out"]})
+    inputs = await place.call("eval_result_samples", run_id=run["id"], case_keys=keys, input_only=True)
+    counts = run["summary"].get(split or "all", {}).get("results", {})
+    failing, failures = counts.get("failed", 0) + counts.get("error", 0), None
+    if failing and sum(counts.values()) <= _MOST_RESULTS_GROUPED_INLINE:
+        failures = await place.call("eval_failures", run_id=run["id"], split=split, page_size=_GROUPS_INLINE)
+    return place.render(
+        "evals/run.html",
+        run=run,
+        metrics=metrics_of(run["summary"]),
+        results=results,
+        inputs={sample["case_key"]: sample for sample in inputs["samples"]},
+        counts=counts,
+        failing=failing,
+        failures=failures,
+    )
+
+
+@placed
+async def show_failures(place: Place) -> Response:
+    run = await _run(place)
+    failures = await place.page("eval_failures", run_id=run["id"], split=place.query.get("split"))
+    return place.render("evals/failures.html", run=run, failures=failures)
+
+
+@placed
+async def show_result(place: Place) -> Response:
+    run, query = await _run(place), place.query
+    case = {"run_id": run["id"], "case_key": query.get("key")}
+    trials = (await place.call("eval_result_trials", page_size=200, **case))["rows"]
+    # A link to a case comes from a list of failures, so it opens on a trial that failed.
+    failed = (trial["trial"] for trial in trials if trial["status"] in ("failed", "error"))
+    asked = {"dataset_id": run["dataset_id"], "trial": query.get("trial") or next(failed, None), **case}
+    result, detail = await place.record("eval_result_get", **asked), None
+    if not result["redacted_held_out"]:
+        tokens = {f"{name}_page_token": query.get(name) for name in ("assertions", "events")}
+        detail = await place.call("eval_result_detail", page_size=200, **asked, **tokens)
+        detail["turns"] = turns(detail["events"])
+    return place.render("evals/result.html", run=run, result=result, trials=trials, detail=detail)

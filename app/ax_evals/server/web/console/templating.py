@@ -1,0 +1,39 @@
+"""The template environment, built when the first page is asked for so that it adds nothing to start-up."""
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+
+@cache
+def environment() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    from ax_evals.hashing import SPLITS
+    from ax_evals.server.web.console import formats, links, metrics, values
+    from ax_evals.server.web.console.assets import asset_url
+
+    templates = Environment(
+        loader=PackageLoader("ax_evals.server.web.console"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        auto_reload=False,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals.update(
+        asset_url=asset_url, link=links.link, with_query=links.with_query, eval_path=links.eval_path, SPLITS=SPLITS
+    )
+    templates.filters.update(
+        when=formats.when,
+        counted=formats.counted,
+        duration=formats.duration,
+        dollars=formats.dollars,
+        number=metrics.number,
+        shown=values.shown,
+        preview=values.preview,
+        json=values.compact,
+    )
+    return templates

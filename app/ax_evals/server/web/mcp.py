@@ -1,0 +1,168 @@
+"""The operations that are tools, behind the SDK's streamable-HTTP transport."""
+
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+from urllib.parse import urlsplit
+
+import mcp_types as types
+import pydantic_core
+from mcp.server._malformed import recover_request_id
+from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.server.transport_security import TransportSecuritySettings
+from mcp.shared.exceptions import MCPError
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import Message, Receive, Scope, Send
+
+from ax_evals.errors import AxError, InvalidArgument
+from ax_evals.server.core import json_values
+from ax_evals.server.core.arguments import validate
+from ax_evals.server.core.operation import Operation
+from ax_evals.server.core.schemas import Schema, input_schema, output_schema
+from ax_evals.server.registry import operations, tools
+from ax_evals.server.settings import Settings, is_loopback
+from ax_evals.server.web.bodies import read_body
+from ax_evals.server.web.instructions import INSTRUCTIONS
+from ax_evals.server.web.responses import error_response, json_response
+
+Context = ServerRequestContext[Any, Any]
+
+
+@cache
+def describe_tool(operation: Operation) -> types.Tool:
+    return types.Tool(
+        name=operation.name,
+        description=operation.description,
+        input_schema=input_schema(operation.arguments),
+        output_schema=output_schema(operation.returns),
+        annotations=types.ToolAnnotations(
+            read_only_hint=not operation.writes,
+            destructive_hint=operation.effect in ("changes", "irreversible"),
+            idempotent_hint=operation.idempotent,
+            open_world_hint=False,
+        ),
+    )
+
+
+def _tool_named(name: str) -> Operation | None:
+    operation = operations().get(name)
+    return operation if operation and operation.tool else None
+
+
+def _tool_input_schema(name: str) -> Schema | None:
+    operation = _tool_named(name)
+    return input_schema(operation.arguments) if operation else None
+
+
+async def _list_tools(context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+    scopes = _state(context).caller.scopes
+    return types.ListToolsResult(tools=[describe_tool(tool) for tool in tools() if tool.allowed_by(scopes)])
+
+
+async def _call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+    operation = _tool_named(params.name)
+    if operation is None:
+        raise MCPError(types.INVALID_PARAMS, "NotFound: there is no such tool. tools/list shows them.")
+    state = _state(context)
+    try:
+        text = await state.service.run(state.caller, operation, params.arguments or {})
+    except AxError as error:
+        return _refusal(error)
+    return types.CallToolResult(content=[types.TextContent(text=text.decode())])
+
+
+async def _add_structured_content(ctx: Context, call_next: CallNext) -> HandlerResult:
+    """Added after the SDK has checked the result's envelope, which would otherwise copy the payload three times."""
+    result = await call_next(ctx)
+    if ctx.method == "tools/call" and isinstance(result, dict) and not result.get("isError"):
+        result["structuredContent"] = json_values.decode(result["content"][0]["text"])
+    return result
+
+
+def _state(context: Context) -> Any:
+    request: Any = context.request
+    return request.state
+
+
+def _refusal(error: AxError) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=f"{error.code}: {error.message}")], is_error=True)
+
+
+def _transport_security(settings: Settings) -> TransportSecuritySettings:
+    public = urlsplit(settings.public_url)
+    hosts, origins = [public.netloc], [settings.public_url, *settings.allowed_origins]
+    if is_loopback(public.hostname or ""):
+        local = ["localhost:*", "127.0.0.1:*", "[::1]:*"]
+        hosts, origins = [*hosts, *local], [*origins, *(f"http://{host}" for host in local)]
+    elif public.port is None:
+        hosts.append(f"{public.netloc}:443")
+    return TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
+
+
+class McpEndpoint:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        server: Server[Any] = Server(
+            "ax-evals",
+            version=version("ax-evals"),
+            instructions=INSTRUCTIONS,
+            get_tool_input_schema=_tool_input_schema,
+            on_list_tools=_list_tools,
+            on_call_tool=_call_tool,
+        )
+        server.middleware[:] = [_add_structured_content]  # In place of the SDK's tracing, which nothing collects.
+        self.manager = StreamableHTTPSessionManager(
+            server,
+            json_response=True,
+            stateless=True,
+            security_settings=_transport_security(settings),
+            max_request_body_size=settings.max_request_bytes,
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            body = await read_body(Request(scope, receive), self.settings)
+        except AxError as error:
+            await error_response(error, self.settings)(scope, receive, send)
+            return
+        if refusal := self._refuse_unparsable_call(body):
+            await refusal(scope, receive, send)
+            return
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        await self.manager.handle_request(scope, replay, send)
+
+    def _refuse_unparsable_call(self, body: bytes) -> Response | None:
+        """The transport's parser stops at a lone surrogate or very deep JSON, without saying which field has it."""
+        try:
+            pydantic_core.from_json(body)
+            return None
+        except ValueError as error:
+            past_a_limit = any(limit in str(error) for limit in ("recursion limit", "number out of range"))
+        try:
+            message = json_values.parse(body, "The request", self.settings)
+        except InvalidArgument as error:
+            return _tool_error_response(recover_request_id(body), error) if past_a_limit else None
+        match message:
+            case {"method": "tools/call", "params": {"name": str(name), "arguments": arguments}}:
+                if operation := _tool_named(name):
+                    try:
+                        validate(operation.arguments, arguments, self.settings)
+                    except InvalidArgument as error:
+                        return _tool_error_response(recover_request_id(body), error)
+        return None
+
+
+def _tool_error_response(request_id: types.RequestId | None, error: AxError) -> Response:
+    if request_id is None:
+        # A client would wait for ever on a successful response that answers none of its requests.
+        problem = {"code": types.PARSE_ERROR, "message": f"{error.code}: {error.message}"}
+        return json_response(json_values.encode({"jsonrpc": "2.0", "id": None, "error": problem}), error.status)
+    result = _refusal(error).model_dump(by_alias=True, exclude_none=True)
+    return json_response(json_values.encode({"jsonrpc": "2.0", "id": request_id, "result": result}))

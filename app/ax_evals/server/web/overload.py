@@ -1,0 +1,96 @@
+"""Keeps a worker responsive: refuses work beyond its capacity, and drops clients that stall."""
+
+import asyncio
+from collections.abc import Awaitable, Iterator
+from typing import TypeVar
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from ax_evals.errors import InvalidArgument, Unavailable
+from ax_evals.server.core.logs import log
+from ax_evals.server.settings import Settings
+from ax_evals.server.web import health, metrics
+from ax_evals.server.web.responses import error_response
+
+T = TypeVar("T")
+PROBE_PATHS = frozenset(route.path for route in health.routes)
+PIECE_BYTES = 256 * 1024
+
+
+class OverloadGuard:
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self.app = app
+        self.settings = settings
+        self.working = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["path"] in PROBE_PATHS:
+            await self.app(scope, receive, send)
+        elif self.working >= self.settings.max_concurrent_requests:
+            busy = Unavailable("The server is at capacity (AX_MAX_CONCURRENT_REQUESTS). Retry shortly.")
+            metrics.observe("(refused)", busy.code, 0)
+            await error_response(busy, self.settings)(scope, receive, send)
+        else:
+            exchange = _Exchange(self, receive, send)
+            self.working += 1
+            try:
+                await self.app(scope, exchange.receive, exchange.send)
+            except Exception:
+                if not exchange.stalled:
+                    raise
+            finally:
+                self.working -= 1
+            if exchange.stalled and not exchange.answering:
+                silence = f"The request's body stopped for {self.settings.stall_seconds:g} s (AX_STALL_SECONDS)."
+                response = error_response(InvalidArgument(silence), self.settings)
+                response.headers["Connection"] = "close"
+                await response(scope, receive, send)
+
+
+class _Exchange:
+    """One request's traffic. To the app, a client that stalls looks like one that has left."""
+
+    def __init__(self, guard: OverloadGuard, receive: Receive, send: Send) -> None:
+        self._guard, self._receive, self._send = guard, receive, send
+        self._uploading = True
+        self.answering = False
+        self.stalled = False
+
+    async def receive(self) -> Message:
+        if not self._uploading:
+            return await self._receive()
+        message = None if self.stalled else await self._wait_for_client(self._receive())
+        if message is None:
+            return {"type": "http.disconnect"}
+        self._uploading = message.get("more_body", False)
+        return message
+
+    async def send(self, message: Message) -> None:
+        for piece in _pieces(message):
+            if not self.stalled:
+                self.answering = True
+                await self._wait_for_client(self._send(piece))
+            if self.stalled:
+                raise ConnectionAbortedError("The client stalled.")
+
+    async def _wait_for_client(self, transfer: Awaitable[T]) -> T | None:
+        # Waiting on a client is not work, or a few slow ones could lock everyone else out.
+        self._guard.working -= 1
+        try:
+            async with asyncio.timeout(self._guard.settings.stall_seconds):
+                return await transfer
+        except TimeoutError:
+            log.warning("client_stalled")
+            self.stalled = True
+            return None
+        finally:
+            self._guard.working += 1
+
+
+def _pieces(message: Message) -> Iterator[Message]:
+    """A stream goes out in small pieces, so that a slow reader shows progress and is not taken for a stalled one."""
+    if message.get("more_body") and len(body := message.get("body", b"")) > PIECE_BYTES:
+        for start in range(0, len(body), PIECE_BYTES):
+            yield {**message, "body": body[start : start + PIECE_BYTES]}
+    else:
+        yield message

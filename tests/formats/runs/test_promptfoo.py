@@ -1,0 +1,77 @@
+import pytest
+
+from ax_evals.formats.runs.read import read_log
+from tests.support.logs import promptfoo_output, promptfoo_row, write_json, write_lines
+
+
+@pytest.fixture
+def read(tmp_path):
+    return lambda *rows, **config: read_log(write_json(tmp_path / "out.json", promptfoo_output(list(rows), **config)))
+
+
+def test_each_provider_and_prompt_is_a_run_and_repeats_are_trials(read):
+    runs = read(
+        *(
+            promptfoo_row(test, {"question": "q"}, column=column, prompt=prompt, provider={"id": provider})
+            for test in (1, 0)
+            for column, (provider, prompt) in enumerate([("a", "terse"), ("a", "{{question}}?"), ("b", "terse")])
+        ),
+        prompts=[{"label": "terse", "raw": "{{question}}"}, "{{question}}?"],
+    )
+    assert [run.metadata["provider"] for run in runs] == ["a", "a", "b"]
+    assert [runs[0].label, runs[2].label] == ["a-terse", "b-terse"]
+    assert "question" not in runs[1].label
+    assert [result["trial"] for _, result in runs[0].samples()] == [1, 2]
+
+
+def test_the_same_variables_with_other_assertions_are_another_case(read):
+    [run] = read(*(promptfoo_row(n, {"question": "q"}, [{"type": "contains", "value": n}]) for n in (0, 1)))
+    assert len({case.identity for case, _ in run.samples()}) == 2
+
+
+def test_a_failed_assertion_is_not_an_error(read):
+    [run] = read(
+        promptfoo_row(0, {"question": "a"}, success=False, error="Expected 4"),
+        promptfoo_row(1, {"question": "b"}, success=False, error="timeout", failureReason=2, gradingResult=None),
+    )
+    found = [(result["status"], result.get("error"), result["scores"]) for _, result in run.samples()]
+    assert found == [("failed", None, {"score": 0}), ("error", "timeout", {})]
+
+
+@pytest.mark.parametrize(
+    ("variables", "checks", "given", "expected"),
+    [
+        ({"question": "q", "Expected": 4}, [], {"question": "q"}, 4),
+        ({"question": "q"}, [{"type": "equals", "value": "4"}], {"question": "q"}, "4"),
+        ({"question": "q", "sum": 4}, [{"type": "equals", "value": "{{ sum }}"}], {"question": "q", "sum": 4}, 4),
+        ({"question": "q"}, [{"type": "llm-rubric", "value": "is polite"}], {"question": "q"}, None),
+    ],
+)
+def test_the_expected_answer(read, variables, checks, given, expected):
+    [run] = read(promptfoo_row(0, variables, checks))
+    [(case, _)] = run.samples()
+    assert (case.input, case.expected) == (given, expected)
+
+
+def test_only_names_that_no_case_made_become_graders(read):
+    checks = [{"type": "contains", "metric": "tone"}, {"type": "equals", "metric": "is-{{question}}"}]
+    [run] = read(
+        *(
+            promptfoo_row(n, {"question": word}, checks, namedScores={"tone": 1, f"is-{word}": 1, "length": 0.5})
+            for n, word in enumerate(["Paris", "Rome"])
+        )
+    )
+    (_, first), _ = run.samples()
+    assert first["scores"] == {"score": 1, "tone": 1, "equals": 1, "length": 0.5}
+    assert first["events"][-1] == {"type": "named_scores", "data": {"is-Paris": 1}}
+
+
+def test_secrets_in_a_provider_url_are_left_out(read):
+    [run] = read(promptfoo_row(0, {}, provider={"id": "https://me:hunter2@llm.example/v1?key=abc"}))
+    assert run.metadata["provider"] == "https://llm.example/v1"
+
+
+def test_jsonl_output_reads_like_json_output(tmp_path, read):
+    rows = [promptfoo_row(n, {"question": n}) for n in range(2)]
+    [from_lines], [from_json] = read_log(write_lines(tmp_path / "out.jsonl", rows)), read(*rows)
+    assert from_lines.samples() == from_json.samples()

@@ -1,0 +1,46 @@
+import asyncio
+from contextlib import AsyncExitStack
+
+import pytest
+
+from ax_evals.errors import InvalidArgument, Unavailable
+from ax_evals.server.core.db.pool import Database
+from ax_evals.server.settings import Settings
+from tests.support.processes import run_async
+
+
+def test_an_organizations_writes_leave_it_room_to_read_and_others_room_to_work(server):
+    async def crowd():
+        settings = Settings(database_url=server.database_url, pool_size=6, pool_timeout=2)
+        async with Database.open(settings) as database, AsyncExitStack() as held:
+
+            async def admitted(share, writes):
+                try:
+                    await held.enter_async_context(database.transaction("ax_request", writes=writes, share=share))
+                except Unavailable:
+                    return False
+                return True
+
+            asked = [("busy", True)] * 3 + [("busy", False)] * 2 + [("other", True)]
+            return [await admitted(*ask) for ask in asked]
+
+    assert run_async(crowd()) == [True, True, False, True, False, True]
+
+
+def test_a_refusal_outlives_its_connection(server):
+    async def refuse_after_idling(database):
+        async with database.transaction("ax_request") as session:
+            closed = asyncio.Event()
+            session.connection.add_termination_listener(lambda _: closed.set())
+            await session.connection.execute("set local idle_in_transaction_session_timeout = 50")
+            await closed.wait()
+            raise InvalidArgument("Line 1 is not valid JSON.")
+
+    async def run():
+        async with Database.open(Settings(database_url=server.database_url, pool_size=1)) as database:
+            with pytest.raises(InvalidArgument):
+                await refuse_after_idling(database)
+            async with database.transaction("ax_request") as session:
+                return await session.connection.fetchval("select 1")
+
+    assert run_async(asyncio.wait_for(run(), 60)) == 1

@@ -1,0 +1,158 @@
+"""What must hold on every page, found by walking the route table and by following every link."""
+
+import re
+import uuid
+from urllib.parse import urlencode
+
+import pytest
+
+from ax_evals.server.identity import operator
+from ax_evals.server.web.console.eval_routes import routes
+from tests.support.console import SignedIn, dataset_path
+from tests.support.tenants import HTTP, as_operator
+from tests.support.world import PLACES, World, as_text, marked_places
+
+every_route = pytest.mark.parametrize("route", routes, ids=lambda route: route.path)
+FORMS = [route for route in routes if "POST" in route.methods]
+
+
+def address(route, world, **changed):
+    """With the parameters of every page at once, pointing at a test case."""
+    values = world.ids | {"run_id": world.runs["candidate"]["id"], "version": 2} | changed
+    query = {"key": "b-test", "base": world.runs["base"]["id"], "run": values["run_id"]}
+    return f"{route.path.format(**values)}?{urlencode(query)}"
+
+
+def valid_form(world):
+    return {
+        "case_key": world.fresh("case"),
+        "split": "train",
+        "active": "true",
+        "active_as": "json",
+        "input": "typed",
+        "metadata_as": "json",
+        "held_out": "",
+        "updated_at": world.cases["b-test"]["updated_at"],
+        "version": 4,
+        "reason": "An audit",
+    }
+
+
+def state(world):
+    return [world.admin.rows(name) for name in ("dataset_cases", "dataset_versions", "dataset_reveals")]
+
+
+@pytest.fixture(scope="module")
+def world(server):
+    return World(server)
+
+
+@pytest.fixture(scope="module")
+def admin(server, world):
+    return SignedIn(server, world.admin.user_id, world.org.id)
+
+
+@pytest.fixture(scope="module")
+def abroad(server, world):
+    """Another organization, in which the admin is an admin too."""
+    other = World(server)
+    as_operator(server, operator.add_user, other.org.id, world.email, "admin")
+    return other
+
+
+@pytest.fixture(scope="module")
+def site(server, world, abroad, admin):
+    """Every page that the admin can reach, after a colleague has revealed every version."""
+    colleague = world.user()
+    for version in (1, 2, 3):
+        colleague.call("dataset_reveal", version=version)
+    return admin.crawl() | {(path := address(route, world)): admin.get(path) for route in routes}
+
+
+def test_links_reach_every_route_and_none_is_broken(site):
+    assert {path: page.status_code for path, page in site.items() if page.status_code >= 400} == {}
+    assert all(any(route.path_regex.match(path.partition("?")[0]) for path in site) for route in routes)
+
+
+def test_no_page_or_download_holds_a_marker_and_no_get_reveals(site, world):
+    assert [path for path, page in site.items() if marked_places(as_text(page))] == []
+    assert any("open input a-train" in page.text for path, page in site.items() if "format=csv" in path)
+    assert not any(version["revealed"] for version in world.admin.rows("dataset_versions"))
+
+
+def test_no_page_shows_another_organizations_data(site, abroad):
+    assert [path for path, page in site.items() if abroad.tag in page.text] == []
+
+
+def test_no_page_shows_an_id_or_loads_from_another_host(site):
+    for path, page in site.items():
+        if page.headers.get("content-type", "").startswith("text/html"):
+            assert not re.search(r"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-", re.sub("<[^>]*>", "", page.text)), path
+            assert not re.search(r'(src|href|action)="(?![/#][^/]|/")', page.text), path
+            assert "default-src 'none'" in page.headers["content-security-policy"]
+            assert (page.headers["cache-control"], page.headers["x-frame-options"]) == ("no-store", "DENY")
+
+
+def test_after_a_reveal_the_same_walk_finds_every_marker(server):
+    world = World(server)
+    admin = SignedIn(server, world.admin.user_id)
+    assert admin.post(f"{dataset_path(world.admin)}/versions/1/reveal", reason="An audit").status_code == 303
+    site = admin.crawl()
+    assert marked_places(" ".join(page.text for page in site.values())) >= PLACES
+    later = [world.runs[name]["id"] for name in ("candidate", "historic", "running")] + ["/versions/2", "version=2"]
+    of_later_versions = {path for path in site if "/compare" not in path and any(part in path for part in later)}
+    # The changes in version 2 include the removal of a case that version 1 has revealed.
+    assert [path for path in of_later_versions if marked_places(site[path].text) and "/changes" not in path] == []
+    assert marked_places(server.log()) == set()
+
+
+@every_route
+def test_a_visitor_who_is_not_signed_in_is_sent_to_sign_in(server, world, route):
+    for method in route.methods:
+        response = HTTP.request(method, server.url + address(route, world), headers={"Cookie": "ax_session=none"})
+        assert (response.status_code, response.headers["location"].partition("?")[0]) == (303, "/login")
+
+
+@every_route
+def test_a_foreign_id_answers_as_a_missing_one(world, abroad, admin, route):
+    theirs = abroad.ids | {"run_id": abroad.runs["candidate"]["id"]}
+    links = [name for name in route.param_convertors if name.endswith("_id")]
+    before = state(abroad)
+    for foreign in [[link] for link in links] + [links] * bool(links):
+        foreign_path = address(route, world, **{link: theirs[link] for link in foreign})
+        missing_path = address(route, world, **{link: uuid.uuid4() for link in foreign})
+        answers = [admin.get(foreign_path), admin.get(missing_path)]
+        answers += [admin.post(foreign_path, **valid_form(world))] if route in FORMS else []
+        assert {(answer.status_code, answer.text) for answer in answers} == {(404, answers[1].text)}
+    assert state(abroad) == before
+
+
+@pytest.mark.parametrize("parameter", ["base", "run", "pick"])
+def test_a_foreign_run_cannot_be_compared(world, abroad, admin, parameter):
+    own = {"base": world.runs["base"]["id"], "run": world.runs["candidate"]["id"]}
+    path = "/agents/{agent_id}/evals/{eval_id}/compare".format(**world.ids)
+    page = admin.get(path, params=own | {parameter: abroad.runs["base"]["id"]})
+    assert (page.status_code, abroad.tag in page.text) == (404, False)
+
+
+@pytest.mark.parametrize("route", FORMS, ids=lambda route: route.path)
+def test_a_form_needs_its_csrf_token_and_more_than_a_viewer(server, route):
+    world = World(server)
+    admin, viewer = (SignedIn(server, user.user_id) for user in (world.admin, world.user("viewer")))
+    path, form, before = address(route, world), valid_form(world), state(world)
+    assert admin.post(path, **form, csrf_token="stale").status_code == 403
+    assert viewer.post(path, **form).status_code == 403
+    assert state(world) == before
+    assert admin.post(path, **form).status_code == 303
+    assert state(world) != before
+
+
+@every_route
+def test_a_bad_parameter_gets_a_message_and_never_a_fault(world, admin, route):
+    names = (
+        "page split status grader dataset meta last key trial events assertions q tag findings datasets version format"
+    )
+    for name in [*names.split(), "pick", "base", "path", "request", "next"]:
+        for value in ("", "nonsense\0", "9" * 30):
+            page = admin.get(f"{address(route, world)}&{urlencode({name: value})}")
+            assert page.status_code in (200, 303, 400, 404), (name, value)
