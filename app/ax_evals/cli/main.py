@@ -9,6 +9,7 @@ from typing import Literal
 from cyclopts import App, CycloptsError, MissingArgumentError, Parameter, UnknownCommandError
 
 from ax_evals.cli.output import warn
+from ax_evals.cli.without_server import say_what_to_install, server_is_installed
 from ax_evals.errors import AxError
 
 DONE, CHECK_FAILED, COULD_NOT, INTERRUPTED = 0, 1, 2, 130
@@ -25,7 +26,7 @@ _CLI_WORDS = {
 def _version() -> str:
     from importlib.metadata import version
 
-    return version("ax-evals")
+    return version("ax-evals" if server_is_installed() else "ax-evals-client")
 
 
 app = App(
@@ -42,10 +43,17 @@ app = App(
 datasets = App(name="datasets", help="Import, publish and pin datasets.", version_flags=())
 app.command(datasets)
 
+for name, target, summary in (
+    ("serve", "serve:serve", "Run the server."),
+    ("migrate", "serve:migrate", "Bring the database up to date."),
+    ("admin", "admin:app", "Manage organizations, users and tokens, straight in the database."),
+):
+    if server_is_installed():
+        app.command(f"ax_evals.cli.{target}", name=name, help=summary)
+    else:
+        app.command(say_what_to_install, name=name, help=f"{summary} Needs the ax-evals package.", help_flags=())
+
 for parent, name, target, summary in (
-    (app, "serve", "serve:serve", "Run the server."),
-    (app, "migrate", "serve:migrate", "Bring the database up to date."),
-    (app, "admin", "admin:app", "Manage organizations, users and tokens, straight in the database."),
     (app, "login", "login:login", "Sign in through the browser."),
     (app, "logout", "login:logout", "End the stored sign-in."),
     (app, "whoami", "login:whoami", "Show the user, organization and scopes in use."),
