@@ -1,16 +1,32 @@
 """The error codes that callers rely on, raised by the server and again by the client."""
 
+from collections.abc import Mapping
 from typing import ClassVar
 
 
 class AxError(Exception):
-    """A refusal whose message is safe to show and says what to do next."""
+    """A refusal whose message is safe to show and says what to do next.
+
+    The message speaks in the API's terms. The optional parts let another interface, such as `ax`, use its own:
+    `argument` is the argument to change, and `advice` the sentence at the end of the message that says how.
+    `lines` holds, for each bad line of an upload, what the message says after "Line N".
+    """
 
     status: ClassVar[int] = 500
 
-    def __init__(self, message: str) -> None:
-        super().__init__(message)
-        self.message = message
+    def __init__(
+        self, problem: str, *, argument: str | None = None, advice: str = "", lines: Mapping[int, str] | None = None
+    ) -> None:
+        self.message = f"{problem} {advice}" if advice else problem
+        super().__init__(self.message)
+        self.argument = argument
+        self.advice = advice
+        self.lines = dict(lines or {})
+
+    @property
+    def problem(self) -> str:
+        """The message without its advice."""
+        return self.message.removesuffix(self.advice).rstrip()
 
     @property
     def code(self) -> str:

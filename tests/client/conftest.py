@@ -4,6 +4,7 @@ import types
 import pytest
 
 from ax_evals.client import Client, transport
+from ax_evals.server.web.openapi import encoded_document
 from tests.support.scripted_server import ScriptedServer
 
 
@@ -25,6 +26,7 @@ def waits(monkeypatch):
 @pytest.fixture
 def scripted():
     with ScriptedServer() as server:
+        server.pages["/api/v1/openapi.json"] = encoded_document
         yield server
 
 

@@ -1,11 +1,16 @@
+from contextlib import suppress
+
 import pytest
 
 from ax_evals import errors
 from ax_evals.client import Client
+from ax_evals.server.registry import operations
+from ax_evals.server.web.openapi import encoded_document
 from tests.support.processes import free_port
 from tests.support.scripted_server import DROP, Reply, ScriptedServer
 
 DONE = {"record": {"done": True}}
+OPENAPI = "/api/v1/openapi.json"
 
 
 def refusal(error, **headers):
@@ -34,6 +39,36 @@ def test_a_lost_answer_is_retried_only_where_repeating_is_harmless(scripted, scr
     with pytest.raises(errors.Unavailable):
         scripted_client.call("dataset_publish")
     assert len(scripted.requests) == 3
+
+
+def test_each_operation_is_repeated_as_it_is_declared_and_the_server_is_asked_once(scripted, scripted_client):
+    documents = [encoded_document()]
+    scripted.pages[OPENAPI] = documents.pop
+    scripted.script = [refusal(errors.Unavailable), DONE]
+    scripted_client.call("agent_list")
+    assert documents, "a call that was never in doubt needs no document"
+    for name, operation in operations().items():
+        scripted.script = [DROP, DONE]
+        with suppress(errors.Unavailable):
+            scripted_client.call(name)
+        assert (not scripted.script) == operation.idempotent, name
+
+
+def test_a_restarting_server_is_asked_again_what_may_be_repeated(scripted, scripted_client):
+    scripted.pages[OPENAPI] = iter([DROP, Reply(502), encoded_document()]).__next__
+    scripted.script = [DROP, DONE]
+    assert scripted_client.record("eval_results_record") == {"done": True}
+
+
+@pytest.mark.parametrize(
+    "document", [DROP, Reply(404), b"<html>", {"paths": {"/": {"post": {"operationId": "whoami"}}}}]
+)
+def test_nothing_is_repeated_unless_the_server_says_that_it_is_safe(scripted, scripted_client, document):
+    scripted.pages[OPENAPI] = lambda: document
+    scripted.script = [DROP, DONE]
+    with pytest.raises(errors.Unavailable, match="may have taken effect"):
+        scripted_client.call("whoami")
+    assert len(scripted.requests) == 1
 
 
 def test_a_server_that_is_down_is_named(waits):

@@ -30,8 +30,11 @@ class Request:
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = Request(self.path, self.headers["Authorization"], self._body())
-        self.server.requests.append(request)
-        reply = self.server.script.pop(0) if self.server.script else self.server.otherwise(request)
+        if self.path in self.server.pages:
+            reply = self.server.pages[self.path]()
+        else:
+            self.server.requests.append(request)
+            reply = self.server.script.pop(0) if self.server.script else self.server.otherwise(request)
         if reply is DROP:
             return
         reply = reply if isinstance(reply, Reply) else Reply(body=reply)
@@ -66,6 +69,7 @@ class ScriptedServer(ThreadingHTTPServer):
         self.script = list(script)
         self.otherwise = lambda request: Reply(500)
         self.requests = []
+        self.pages = {}  # By path, functions that answer outside the script. These requests are not noted.
         threading.Thread(target=self.serve_forever, args=(0.005,), daemon=True).start()
 
     def __exit__(self, *_):

@@ -15,7 +15,7 @@ OrgOption = Annotated[str | None, Parameter(env_var="AX_ORG", help="Organization
 
 AGENT = Parameter(env_var="AX_AGENT", help="Agent, by name or id.")
 EVAL = Parameter(env_var="AX_EVAL", help="Eval, by name or id.")
-# No variable: a forgotten one would make a bare `ax datasets pull` move the pin that it should restore.
+# No environment variable: left set, it would make a plain `ax datasets pull` update ax.lock instead of following it.
 DATASET = Parameter(help="Dataset, by name or id.")
 # A command that has no use for one of these still takes it, so that a script can pass the same flags to all.
 Unused = Annotated[str | None, Parameter(show=False)]

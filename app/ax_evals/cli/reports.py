@@ -6,7 +6,7 @@ from cyclopts import Parameter, validators
 
 from ax_evals.cli.output import plural
 from ax_evals.client import Client, Record
-from ax_evals.client.client import PAGE_SIZE
+from ax_evals.client.connection import PAGE_SIZE
 
 # The server works out the whole report again for each page, so a command does not fetch every row unasked.
 DEFAULT_ROWS = 1000

@@ -88,7 +88,7 @@ class _Listener(ThreadingHTTPServer):
             self.shutdown()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """Browsers open spare connections and drop them."""
+        """Stays silent, because browsers open spare connections and drop them."""
 
 
 class _Callback(BaseHTTPRequestHandler):
@@ -121,4 +121,4 @@ class _Callback(BaseHTTPRequestHandler):
         self.wfile.write(page)
 
     def log_message(self, format: str, *args: Any) -> None:
-        """The default would print the code."""
+        """Logs nothing, because the request's address holds the authorization code."""

@@ -7,24 +7,22 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import httpx2
 import msgspec
 
+from ax_evals.client.connection import Connection
 from ax_evals.client.records import Case, ImportCounts, Record, Version
 from ax_evals.client.run import Run
 from ax_evals.client.transport import no_answer
 from ax_evals.errors import FailedPrecondition
 
-if TYPE_CHECKING:
-    from ax_evals.client.client import Client
-
 KEYS_PAGE_SIZE = 10_000
 
 
 class Dataset:
-    def __init__(self, client: Client, agent: str, eval: str, dataset: str, org: str | None = None) -> None:
+    def __init__(self, client: Connection, agent: str, eval: str, dataset: str, org: str | None = None) -> None:
         self.client = client
         org = org or client.org
         self.eval_address = ({"org_id": org} if org else {}) | {"agent_id": agent, "eval_id": eval}
@@ -84,7 +82,7 @@ class DatasetVersion:
     def cases(self, split: str | None = None, *, allow_redacted: bool = False) -> Iterator[Case]:
         """The cases in key order. A hidden one is an error, so that no harness is ever scored on `None`."""
         decode = msgspec.json.Decoder(Case).decode
-        # Spooled first: a harness may spend hours on the cases, and a stream would not stay open that long.
+        # Saved to a file first: a harness may spend hours on the cases, and a stream would not stay open that long.
         with tempfile.TemporaryFile() as spool:
             spool.writelines(self.export(split))
             spool.seek(0)
@@ -116,7 +114,7 @@ class DatasetVersion:
         self, name: str | None = None, *, metadata: dict[str, Any] | None = None, started_at: str | None = None
     ) -> Run:
         """Starts a run, or returns the one that has this name and these values already."""
-        # Always named here, since only then is a repeated request harmless.
+        # The client chooses the name, so that a repeated request finds the first run and does not start another.
         name = name or f"run-{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
         values = {"version": self.number, "name": name, "metadata": metadata, "started_at": started_at}
         given = {field: value for field, value in values.items() if value is not None}

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from ax_evals.client.client import Client
+from ax_evals.client.connection import Connection
 from ax_evals.client.dataset import DatasetVersion
 from ax_evals.client.files import remove_unfinished, replacing
 from ax_evals.client.lock import LOCK_NAME, HashMismatch, Pin, read_lock, write_lock
@@ -117,7 +118,7 @@ class Folder:
         return self._download(staged, version, self.test_file(stem), advance, revealed=True)
 
     def _refuse_foreign_files(self, stem: str, *, pinned: bool, reveal: bool) -> None:
-        """A user's own `datasets/<name>.jsonl` may be their only copy of the test cases."""
+        """Refuses to replace a file that no pull wrote: it may be the user's only copy of the test cases."""
         paths = [] if pinned else [self.redacted_file(stem)]
         for path in [*paths, self.test_file(stem)] if reveal else paths:
             if path.exists() and not _was_pulled(path):
@@ -137,7 +138,7 @@ def _was_pulled(path: Path) -> bool:
 
 
 def _describe(version: DatasetVersion) -> Pin:
-    """The version's pin, but for the hash of its file."""
+    """The version's pin. The hash of its file is filled in after the download."""
     info, client, dataset = version.info, version.client, version.dataset
     if not (info.has_snapshot and info.content_hash and info.split_hashes and info.case_counts):
         raise FailedPrecondition(f"Version {info.version} has no snapshot, so there are no cases to pull.")
@@ -156,7 +157,7 @@ def _describe(version: DatasetVersion) -> Pin:
     )
 
 
-def _org_id(client: Client, org: str | None) -> str:
+def _org_id(client: Connection, org: str | None) -> str:
     caller = client.whoami()
     if org is None:
         return str(caller["current_organization"]["id"])

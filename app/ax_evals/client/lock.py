@@ -40,7 +40,7 @@ class Pin(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     pin_sha256: str = ""
 
     def sealed(self) -> "Pin":
-        """With a digest of its other fields. Offline, nothing else shows that a version number or an id was edited."""
+        """A copy that carries a digest of its other fields, so that an offline check notices an edited number or id."""
         fields = msgspec.structs.asdict(self) | {"pin_sha256": ""}
         return msgspec.structs.replace(self, pin_sha256=sha256(canon(fields)).hexdigest())
 
@@ -59,7 +59,7 @@ class Lock(msgspec.Struct, forbid_unknown_fields=True):
         raise NotFound(f"{LOCK_NAME} does not pin {name!r}. It pins: {', '.join(self.datasets) or 'nothing'}.")
 
     def stem_for(self, name: str, dataset_id: str) -> str:
-        """A dataset keeps its file when renamed. Two with one name, or names that differ only in case, get two."""
+        """The dataset's file name. It survives a rename, and differs from every other's in more than letter case."""
         for stem, pin in self.datasets.items():
             if pin.dataset_id == dataset_id:
                 return stem

@@ -1,19 +1,15 @@
 """Recording a run's results, in batches."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
+from ax_evals.client.connection import Connection
 from ax_evals.client.records import Record, encode
 from ax_evals.errors import AxError, InvalidArgument
-
-if TYPE_CHECKING:
-    from ax_evals.client.client import Client
 
 BATCH_RESULTS = 1000
 BATCH_BYTES = 4 * 2**20
@@ -26,7 +22,7 @@ class Run:
     Several threads may record into one run.
     """
 
-    def __init__(self, client: Client, eval_address: Mapping[str, str], record: Record) -> None:
+    def __init__(self, client: Connection, eval_address: Mapping[str, str], record: Record) -> None:
         self.client = client
         self.info = record
         self.id: str = record["id"]

@@ -14,7 +14,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 class SnapshotFile:
-    """Follows one file, line by line: the redacted file of all splits, or the revealed file of the test split."""
+    """Hashes one file, line by line: the redacted file of all splits, or the revealed file of the test split."""
 
     def __init__(self, name: str, *, revealed: bool) -> None:
         self._name = name

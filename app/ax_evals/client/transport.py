@@ -15,17 +15,8 @@ Body = bytes | Callable[[], Iterable[bytes]]
 LONGEST_WAIT = 60
 # An import is answered only once it is all written, and sending it again meanwhile would double the work.
 _UPLOAD_TIMEOUT = httpx2.Timeout(3600, connect=10)
+_DOCUMENT_TIMEOUT = 10
 
-# Only these may be sent again when it is unknown whether the first try took effect.
-_READS = ("_get", "_list", "_find", "_export")
-_REPEATABLE = frozenset(
-    {
-        *("whoami", "eval_trend", "eval_results", "eval_result_detail", "eval_runs", "eval_compare", "eval_failures"),
-        *("dataset_cases", "dataset_versions", "dataset_version_cases", "dataset_case_keys", "dataset_reveals"),
-        *("dataset_diff", "dataset_check", "dataset_reveal", "dataset_cases_upsert", "dataset_cases_import"),
-        *("eval_results_record", "eval_run_finish", "eval_overview", "eval_result_samples", "eval_result_trials"),
-    }
-)
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
 _REFUSED_FOR_NOW = (429, 503)
 _LOST_BY_A_PROXY = (502, 504)
@@ -34,6 +25,22 @@ _LOST_BY_A_PROXY = (502, 504)
 class _Refusal(msgspec.Struct):
     code: str
     message: str
+    argument: str | None = None
+    advice: str = ""
+    lines: dict[int, str] = {}
+
+
+class _Operation(msgspec.Struct):
+    name: str = msgspec.field(name="operationId")
+    idempotent: bool = msgspec.field(name="x-idempotent", default=False)
+
+
+class _Path(msgspec.Struct):
+    post: _Operation
+
+
+class _Document(msgspec.Struct):
+    paths: dict[str, _Path]
 
 
 class Transport:
@@ -41,6 +48,7 @@ class Transport:
         self.url = url
         self.retries = retries
         self._credentials = credentials
+        self._idempotent: frozenset[str] | None = None
         self.http = connect(timeout)
 
     def send(
@@ -52,31 +60,54 @@ class Transport:
         stream: bool = False,
         repeatable: bool = False,
     ) -> httpx2.Response:
-        """Returns the successful response. A streamed body is a function, so that each try starts it afresh."""
-        repeatable = repeatable or operation in _REPEATABLE or operation.endswith(_READS)
+        """Returns the successful response. A streamed body is a function, so that each try starts it afresh.
+
+        `repeatable` says that these arguments make the call safe to repeat, though the operation is not always so.
+        """
         attempt = 0
         while True:
             failure: AxError
+            lost: httpx2.TransportError | None = None
+            in_doubt = False  # whether the call may have taken effect
             try:
                 response = self._send_signed(operation, body, query, stream)
             except Unavailable as error:  # no token could be had, so nothing was sent
-                failure, may_retry = error, True
+                failure = error
             except httpx2.TransportError as error:
-                sent = not isinstance(error, _NEVER_SENT)
-                failure, may_retry = (
-                    no_answer(self.url, error, in_doubt=sent and not repeatable),
-                    repeatable or not sent,
-                )
+                lost, in_doubt = error, not isinstance(error, _NEVER_SENT)
+                failure = no_answer(self.url, error)
             else:
                 if response.is_success:
                     return response
-                status = response.status_code
-                failure = self._error(response)
-                may_retry = status in _REFUSED_FOR_NOW or (repeatable and status in _LOST_BY_A_PROXY)
-            if not may_retry:
-                raise failure
+                failure, in_doubt = self._error(response), response.status_code in _LOST_BY_A_PROXY
+                if not in_doubt and response.status_code not in _REFUSED_FOR_NOW:
+                    raise failure
+            if in_doubt and not repeatable:
+                doubt = no_answer(self.url, lost, in_doubt=True) if lost else failure
+                # The server may be restarting, so asking it is retried too.
+                while (idempotent := self._idempotent_operations()) is None:
+                    self.wait_or_raise(doubt, attempt)
+                    attempt += 1
+                if operation not in idempotent:
+                    raise doubt
             self.wait_or_raise(failure, attempt)
             attempt += 1
+
+    def _idempotent_operations(self) -> frozenset[str] | None:
+        """Those that the server's OpenAPI document marks as safe to repeat, or None if it cannot be had just now."""
+        if self._idempotent is None:
+            try:
+                response = self.http.get(f"{self.url}/api/v1/openapi.json", timeout=_DOCUMENT_TIMEOUT)
+            except httpx2.RequestError:
+                return None
+            if response.is_server_error or response.status_code in _REFUSED_FOR_NOW:
+                return None
+            try:
+                paths = msgspec.json.decode(response.content, type=_Document).paths
+            except msgspec.DecodeError:
+                return frozenset()
+            self._idempotent = frozenset(path.post.name for path in paths.values() if path.post.idempotent)
+        return self._idempotent
 
     def wait_or_raise(self, failure: AxError, attempt: int) -> None:
         asked = failure.retry_after if isinstance(failure, ResourceExhausted) else 0
@@ -116,7 +147,9 @@ class Transport:
         if refusal.code == "ResourceExhausted":
             retry_after = response.headers.get("Retry-After", "")
             return ResourceExhausted(refusal.message, int(retry_after) if retry_after.isdecimal() else 1)
-        return BY_CODE.get(refusal.code, Internal)(refusal.message)
+        error = BY_CODE.get(refusal.code, Internal)(refusal.message)
+        error.argument, error.advice, error.lines = refusal.argument, refusal.advice, refusal.lines
+        return error
 
     def _foreign_refusal(self, response: httpx2.Response) -> _Refusal:
         """For an answer that a proxy or some other server wrote."""

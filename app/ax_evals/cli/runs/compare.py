@@ -1,15 +1,15 @@
-"""`ax runs compare`, and the gate that CI relies on."""
+"""`ax runs compare`."""
 
 from typing import Annotated
 
 from cyclopts import Parameter, validators
 
 from ax_evals.cli.options import AmongRuns, Flag, Split
-from ax_evals.cli.output import plural, print_json, warn
+from ax_evals.cli.output import print_json, warn
 from ax_evals.cli.reports import DEFAULT_ROWS, RowLimit, fetch_report
 from ax_evals.cli.runs.comparison_output import print_markdown, print_text
+from ax_evals.cli.runs.gate import why_it_cannot_judge, why_it_fails
 from ax_evals.cli.runs.lookup import find_candidate, find_run
-from ax_evals.client import Record
 from ax_evals.errors import FailedPrecondition, InvalidArgument
 
 _CASES_SHOWN = 20
@@ -49,7 +49,8 @@ def compare(
         found = fetch_report(client, "eval_compare", limit, **where.address, **arguments)
 
     gated = fail_on_regression or max_broken is not None
-    obstacle, failure = _obstacle(found), _failure(found["comparison"], fail_on_regression, max_broken)
+    obstacle = why_it_cannot_judge(found)
+    failure = why_it_fails(found["comparison"], fail_on_regression, max_broken)
     if where.json:
         print_json(found)
     elif markdown:
@@ -65,26 +66,3 @@ def compare(
     if failure:
         warn(f"The gate failed: {failure}.")
     return int(failure is not None)
-
-
-def _obstacle(found: Record) -> str | None:
-    """Why the comparison may flatter the candidate, as it would if a harness had crashed."""
-    comparison = found["comparison"]
-    for role, run in (("base", found["base_run"]), ("candidate", found["run"])):
-        if run["status"] != "completed":
-            return f"the {role} run is {run['status']}, not completed"
-    if missing := comparison["excluded_because"]["missing"]:
-        return f"the candidate lacks scored results for {plural(missing, 'case')} that the base scored"
-    if not comparison["n"]:
-        unjudged = comparison["metric"] == "pass_rate" and comparison["excluded_because"]["other"]
-        advice = " (to compare scores, pass --grader)" if unjudged and found["run"]["graders"] else ""
-        return f"no case can be paired{advice}"
-    return None
-
-
-def _failure(comparison: Record, fail_on_regression: bool, max_broken: int | None) -> str | None:
-    if fail_on_regression and comparison["verdict"] == "regressed":
-        return f"the candidate regressed (p = {comparison['p_value']:.2g})"
-    if max_broken is not None and comparison["broken"] > max_broken:
-        return f"{plural(comparison['broken'], 'case')} broke, and --max-broken is {max_broken}"
-    return None

@@ -6,7 +6,7 @@ from typing import Any
 
 from ax_evals.cli.options import AmongRuns
 from ax_evals.client import Client, Record
-from ax_evals.client.client import PAGE_SIZE
+from ax_evals.client.connection import PAGE_SIZE
 from ax_evals.errors import InvalidArgument, NotFound
 
 
@@ -21,7 +21,7 @@ def find_run(client: Client, where: AmongRuns, run: str, dataset: str | None, *,
 
 
 def find_candidate(client: Client, where: AmongRuns, run: str) -> Record:
-    """Here `latest` passes over no crashed or unfinished run, or a gate would judge an older one in its place."""
+    """Here `latest` may be a crashed or unfinished run. Skipping it would make the gate judge an older one."""
     newest = next(_newest(client, where, run, dataset_id=where.dataset, page_size=1) or iter(()), None)
     if newest and newest["status"] != "completed":
         return newest

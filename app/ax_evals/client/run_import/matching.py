@@ -33,7 +33,7 @@ class VersionIndex:
 
 @dataclass
 class Matches:
-    """`keys` holds the outcome. The lists name cases worth a word, by key or by their place in the log."""
+    """`keys` gives each matched case's key. The lists name cases to warn about, by key or by place in the log."""
 
     keys: dict[Hashable, str] = field(default_factory=dict)
     unmatched: list[str] = field(default_factory=list)
@@ -56,7 +56,7 @@ class Wanted(NamedTuple):
     def of(cls, case: LoggedCase) -> "Wanted":
         keys = [key for key in (case.key, *case.aliases) if key is not None]
         # A dataset without ids is keyed by a hash of each input, so even its hidden cases can be found.
-        # So can those whose id was hashed for quoting them, which a row number never is.
+        # An id that quotes its case is stored as a hash too, so each alias is hashed, unless it is a row number.
         names = (alias for alias in case.aliases if not (case.key and alias.isdecimal()))
         derived = [hashed_key(value) for value in (*case.input_forms, *names)]
         inputs = [_loose(form) for form in case.input_forms]

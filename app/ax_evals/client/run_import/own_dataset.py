@@ -16,7 +16,7 @@ from ax_evals.hashing import canon
 def publish_own_cases(
     dataset: Dataset, plans: Sequence[PlannedRun], split: str, *, overwrite: bool
 ) -> tuple[DatasetVersion, list[dict[Hashable, str]]]:
-    """Returns the version, and each run's keys. If the latest version already is the draft, it serves."""
+    """Returns the version, and each run's keys. The latest version is reused if the draft equals it."""
     keys: list[dict[Hashable, str]] = [{} for _ in plans]
     with tempfile.TemporaryFile() as spool:
         spool.writelines(_case_lines(plans, split, keys))

@@ -29,14 +29,14 @@ class MatchedRun:
 def match_runs(
     dataset: Dataset, plans: Sequence[PlannedRun], number: int | None, *, skip_unmatched: bool
 ) -> list[MatchedRun]:
-    """Against the version named; else the one that an earlier import of the log used; else the latest."""
+    """Matches each log to the version named, else the one that an earlier import of it used, else the latest."""
 
     @cache
     def indexed(number: int) -> tuple[DatasetVersion, VersionIndex]:
         version = dataset.version(number)
         if not version.info.has_snapshot:
             return version, VersionIndex()
-        # Content is downloaded only if a log has some to set beside it.
+        # The cases are downloaded only if a log has inputs or answers to compare with them.
         if any(case.inputs or case.expected for plan in plans for case in plan.wanted.values()):
             return version, VersionIndex(version.cases(allow_redacted=True))
         return version, VersionIndex(bare_keys=version.splits_by_key())
@@ -88,7 +88,7 @@ def record_run(matched: MatchedRun, *, events: bool, advance: Callable[[float], 
         advance(plan.results)
         return run.info
 
-    # A snapshot decides each result's split.
+    # If the version holds its cases, the server takes each result's split from them.
     left_out = ({"split"} if version.info.has_snapshot else set()) | (set() if events else {"events"})
     try:
         for case, result in plan.log.samples():
@@ -100,7 +100,7 @@ def record_run(matched: MatchedRun, *, events: bool, advance: Callable[[float], 
     except AlreadyExists:
         if not matched.earlier:
             raise
-        # The interrupted import recorded other content, as it does with --no-events. It is all in the log still.
+        # The interrupted import recorded different content, for example with --no-events. Start again from the log.
         version.client.call("eval_run_delete", **run.address)
         return record_run(replace(matched, earlier=None), events=events, advance=advance)
     except InvalidArgument as error:

@@ -36,7 +36,7 @@ def is_case(value: object, options: ImportOptions) -> bool:
 class ColumnMap:
     key: str | None
     inputs: dict[str, str]
-    """From the name that the user gave, which an object of several inputs uses, to the file's own."""
+    """Maps each column's name as the user typed it, which becomes the input's key, to its name in the file."""
     expected: dict[str, str | None]
     tags: list[str]
     split: str | None
@@ -111,7 +111,7 @@ def map_columns(columns: Collection[str], source: Source) -> ColumnMap:
         taken.add(key)
     else:
         key = usual(["case_key"], "key", "--key") or usual(KEY_NAMES, "key", "--key")
-        # Elsewhere than in a pydantic-evals file, `name` is as likely to be part of the case.
+        # `name` is the key only in a pydantic-evals file. Elsewhere it may well be part of the case.
         if key is None and "inputs" in columns and not source.is_table:
             key = usual(["name"], "key", "--key")
 

@@ -58,7 +58,7 @@ class Converter:
             by_input = columns.key is None or columns.key in columns.inputs.values()
             line.split_if_new = self._ratio.place(self._keys.first_of(key) if by_input else key)
         for column in columns.tags:
-            # Under a ratio the key may be in the test split already, wherever the ratio would place it.
+            # With --split-ratio, any key may already be a test case on the server, wherever the ratio would put it.
             if line.split in ("test", None) and (columns.is_content(column) or _is_copy(column, row, line)):
                 raise BadRow(f"--tag {column!r} would show a test case's content to every reader")
             line.tags += _tags(row[column], column)

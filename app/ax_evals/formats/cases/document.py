@@ -29,7 +29,7 @@ def cases_among(lists: Iterable[tuple[str, Iterator[Row]]], source: Source) -> I
             else:
                 first_line, passed_over = first_line or line, passed_over + 1
                 unreadable = unreadable or ((line, value) if isinstance(value, BadRow) else None)
-        # It may have been a case, so it is not passed over in silence.
+        # An unreadable item may have been a case, so it is reported.
         if unreadable and not is_chosen:
             yield unreadable
     if chosen is None:

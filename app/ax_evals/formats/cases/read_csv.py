@@ -30,7 +30,7 @@ def read_csv(text: TextIO, source: Source, usual_separator: str) -> Iterator[Row
         return _cells(source.lines(text), header, dialect, source)
 
     if separator == "\t":
-        # Spreadsheets quote TSV cells and most datasets do not. Only a file that is validly quoted was quoted.
+        # Spreadsheets quote TSV cells and most datasets do not, so quotes count only if they are valid throughout.
         try:
             for _ in cells():
                 pass

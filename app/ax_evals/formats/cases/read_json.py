@@ -14,7 +14,7 @@ from ax_evals.formats.cases.source import MAX_ROW_CHARACTERS, BadRow, Row, Sourc
 
 _READ_AHEAD = 2**16
 _SPACE = re.compile(r"\s*")
-# It only finds where a value ends. Leaving numbers as text spares it work, and errors.
+# This decoder only finds where a value ends. It leaves numbers as text, which is faster and cannot fail.
 _find_end = json.JSONDecoder(parse_int=str, parse_float=str).raw_decode
 
 
@@ -45,7 +45,7 @@ def _is_lines(head: list[str], source: Source, named_as_lines: bool) -> bool:
 
 
 def _holds_columns(document: dict[str, Any]) -> bool:
-    """As pandas saves a table by default, or as lists of one length."""
+    """Whether it is a table stored by column: as pandas saves one by default, or as lists of equal length."""
     columns = list(document.values())
     if all(isinstance(column, dict) and column for column in columns):
         same_rows = all(column.keys() == columns[0].keys() for column in columns)
@@ -65,7 +65,7 @@ def _decode(text: str) -> Any:
 
 
 def _explain(text: str, error: Exception) -> str:
-    """The standard library's parser is slower, but says more."""
+    """Parses again with the standard library, which is slower but explains an error better."""
 
     def refuse(name: str) -> None:
         raise ValueError(f"{name} is not a JSON number; write null or a string")

@@ -37,7 +37,7 @@ def read_xlsx(file: IO[bytes], source: Source) -> Iterator[Row]:
 def _check_size(file: IO[bytes], source: Source) -> None:
     with zipfile.ZipFile(file) as archive:
         check_unpacked_size(sum(member.file_size for member in archive.infolist()), source.name)
-        # Reading each member also proves the size that it declares.
+        # Reading each file in the archive also checks that it is no larger than it claims.
         for member in archive.infolist():
             columns, rows = 0, 0
             with archive.open(member) as content:

@@ -49,7 +49,7 @@ def no_header(head: Sequence[Cells], source: Source) -> InvalidArgument:
     widest = max(([cell for cell in cells if cell.strip()] for _, cells in head), key=len, default=[])
     if not widest:
         return source.unreadable("the file holds no cases.")
-    # A first row of long cells is a case, not a header, and is not quoted.
+    # A first row of long cells is probably a case, so the error message must not show it.
     seen = f" (the columns seem to be {listed(widest)})" if all(len(cell) <= 30 for cell in widest) else ""
     wanted = " or ".join(source.options.inputs or INPUT_NAMES)
     return source.unreadable(

@@ -36,7 +36,7 @@ def _archive(path: Path) -> Iterator[zipfile.ZipFile]:
 
 def _member(archive: zipfile.ZipFile, name: str) -> Json:
     with archive.open(name) as packed, closing(io.BytesIO()) as unpacked:
-        # In small steps: a member that understates its size is then cut off there, and fails its checksum.
+        # Read in small steps, so that a file that understates its size is cut off there and fails its checksum.
         shutil.copyfileobj(packed, unpacked, 4096)
         member: Json = inspect_ai.parse(unpacked.getvalue())
         return member

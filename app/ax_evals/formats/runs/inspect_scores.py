@@ -14,7 +14,7 @@ class Scorers:
     """What the log's header says about its scorers."""
 
     def __init__(self, header: Json) -> None:
-        # (scorer, part) -> its metrics. A scorer that gives one value is its own only part.
+        # The metrics of each (scorer, score name). A scorer that gives one value uses its own name for it.
         self.metrics: dict[tuple[str, str], set[str]] = {}
         for scorer in header["eval"].get("scorers") or ():
             declared = scorer.get("metrics") or []

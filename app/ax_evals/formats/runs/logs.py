@@ -17,7 +17,7 @@ Json = dict[str, Any]
 class LoggedCase:
     """A case as the log knows it."""
 
-    identity: Hashable  # Equal between the trials of one case, and between no others.
+    identity: Hashable  # The same for all trials of one case, and different for every other case.
     label: str  # Names the case in messages.
     key: str | None = None  # Its own id, where that is safe to show to every reader.
     aliases: Sequence[str] = ()  # Further keys that it may have in a dataset. They are looked up, never stored.

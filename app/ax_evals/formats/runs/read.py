@@ -60,7 +60,7 @@ def _read_json(path: Path) -> list[LoggedRun]:
         raise InvalidArgument(f"{source} is not a log. Give {FORMATS}, where each has case_key and status.")
     if whole:
         with _text(path) as text:
-            document = json.load(text)  # Again, since here a NaN is to be refused, not kept as text.
+            document = json.load(text)  # Parsed again, so that a NaN is refused and not kept as text.
         rows = document if isinstance(document, list) else [document]
         return [read_result_lines(source, label, lambda: ((f"row {n}", row) for n, row in enumerate(rows, 1)))]
     return [read_result_lines(source, label, partial(_lines, path))]

@@ -13,7 +13,7 @@ from ax_evals.hashing import canon
 
 MAX_PROBLEMS = 20
 
-# Rows read back from the service carry these.
+# Results exported from the service have these extra fields, which are ignored.
 _READ_ONLY = ("run_id", "dataset_id", "redacted_held_out")
 _ABOUT_THE_CASE = ("case_key", "input", "expected")
 _STATUSES = ("passed", "failed", "error", "skipped", "completed")

@@ -16,17 +16,27 @@ from ax_evals.server.web.responses import json_response
 
 _ERROR = {
     "type": "object",
-    "properties": {"code": {"type": "string", "enum": list(BY_CODE)}, "message": {"type": "string"}},
+    "properties": {
+        "code": {"type": "string", "enum": list(BY_CODE)},
+        "message": {"type": "string"},
+        "argument": {"type": "string", "description": "The argument to change."},
+        "advice": {"type": "string", "description": "The end of the message, which says how to change it."},
+        "lines": {
+            "type": "object",
+            "additionalProperties": {"type": "string"},
+            "description": "By number, each bad line of an upload: what the message says after 'Line N'.",
+        },
+    },
     "required": ["code", "message"],
 }
 
 
 async def serve_openapi(request: Request) -> Response:
-    return json_response(_encoded_document())
+    return json_response(encoded_document())
 
 
 @cache
-def _encoded_document() -> bytes:
+def encoded_document() -> bytes:
     error = {"description": "A refusal. The message says what to do next.", **_content("application/json", _ERROR)}
     return encode(
         {
@@ -51,6 +61,8 @@ def _describe(operation: Operation) -> dict[str, Any]:
     described: dict[str, Any] = {
         "operationId": operation.name,
         "description": operation.description,
+        # The Python client reads this to decide whether a call whose answer was lost may be sent again.
+        "x-idempotent": operation.idempotent,
         "security": [{"bearer": [operation.scope] if operation.scope else []}],
         "requestBody": {"required": True, **_content("application/json", arguments)},
         "responses": {"200": success, "default": {"$ref": "#/components/responses/Error"}},

@@ -26,7 +26,10 @@ def error_response(error: AxError, settings: Settings, *, token_presented: bool 
             headers["Retry-After"] = str(error.retry_after)
         case Unavailable():
             headers["Retry-After"] = "1"
-    return json_response(encode({"code": error.code, "message": error.message}), error.status, headers)
+    lines = {str(number): problem for number, problem in error.lines.items()}
+    parts = {"argument": error.argument, "advice": error.advice, "lines": lines}
+    body = {"code": error.code, "message": error.message} | {name: part for name, part in parts.items() if part}
+    return json_response(encode(body), error.status, headers)
 
 
 async def started(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:

@@ -1,0 +1,74 @@
+"""Calling any operation on one server. The handles on datasets and runs are built on this."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import msgspec
+
+from ax_evals.client.credentials import find_credentials, server_url
+from ax_evals.client.records import Record, encode
+from ax_evals.client.transport import Transport
+from ax_evals.errors import InvalidArgument
+
+PAGE_SIZE = 200
+
+
+class Connection:
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        token: str | None = None,
+        client_id: str | None = None,
+        client_secret: str | None = None,
+        org: str | None = None,
+        retries: int = 5,
+        timeout: float = 600,
+    ) -> None:
+        self.url = server_url(url)
+        self.org = org
+        credentials = find_credentials(self.url, token, client_id, client_secret)
+        self.transport = Transport(self.url, credentials, retries=retries, timeout=timeout)
+
+    def call(self, operation: str, /, **arguments: Any) -> Record:
+        """The whole payload of any operation. Arguments that are `None` are left out."""
+        return self.call_encoded(operation, self.encode_arguments(arguments))
+
+    def record(self, operation: str, /, **arguments: Any) -> Record:
+        """The record that a single-record operation returns."""
+        record: Record = self.call(operation, **arguments)["record"]
+        return record
+
+    def rows(self, operation: str, /, **arguments: Any) -> Iterator[Record]:
+        """Every row of a list operation, fetching pages as they are needed."""
+        arguments.setdefault("page_size", PAGE_SIZE)
+        while True:
+            page = self.call(operation, **arguments)
+            yield from page["rows"]
+            if not page["nextPageToken"]:
+                return
+            arguments["page_token"] = page["nextPageToken"]
+
+    def whoami(self) -> Record:
+        record: Record = self.call_encoded("whoami", b"{}")["record"]
+        return record
+
+    def encode_arguments(self, arguments: Record) -> bytes:
+        given = {name: value for name, value in ({"org_id": self.org} | arguments).items() if value is not None}
+        return encode(given, "An argument")
+
+    def call_encoded(self, operation: str, body: bytes, *, repeatable: bool = False) -> Record:
+        response = self.transport.send(operation, body, repeatable=repeatable)
+        try:
+            return msgspec.json.decode(response.content, type=Record)
+        except msgspec.DecodeError:
+            raise InvalidArgument(f"{self.url} does not answer like an ax-evals server. Check AX_URL.") from None
+
+    def close(self) -> None:
+        self.transport.http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
