@@ -1,0 +1,50 @@
+-- The service's roles, the transaction's context, and small shared functions.
+--
+-- The service never works as the owner. Operations run as ax_request, which sees one organization through
+-- row-level security. Sign-in and OAuth run as ax_auth, which sees identities and no eval data.
+
+do $$
+declare
+    wanted text;
+    may_switch text := case when current_setting('server_version_num')::int >= 160000 then 'set' else 'member' end;
+begin
+    foreach wanted in array array['ax_request', 'ax_auth'] loop
+        begin
+            if to_regrole(wanted) is null then
+                execute format('create role %I nologin nobypassrls', wanted);
+            end if;
+        exception when duplicate_object or unique_violation then
+            null;  -- Roles belong to the cluster, and another database in it got there first.
+        end;
+        if not pg_has_role(wanted, may_switch) then
+            execute format('grant %I to current_user', wanted);
+        end if;
+    end loop;
+end $$;
+
+grant usage on schema ax to ax_request, ax_auth;
+
+-- Who is calling. enter() sets these, and the policies read them. A setting reads '' once its transaction has ended.
+create function current_org() returns uuid language sql stable
+    return nullif(current_setting('ax.org_id', true), '')::uuid;
+create function current_user_id() returns uuid language sql stable
+    return nullif(current_setting('ax.user_id', true), '')::uuid;
+create function current_credential_id() returns uuid language sql stable
+    return nullif(current_setting('ax.credential_id', true), '')::uuid;
+create function current_client_id() returns text language sql stable
+    return nullif(current_setting('ax.client_id', true), '');
+create function current_member_role() returns text language sql stable
+    return nullif(current_setting('ax.member_role', true), '');
+-- The caller's organization, but only if it has agent evals enabled.
+create function evals_org() returns uuid language sql stable
+    return nullif(current_setting('ax.evals_org_id', true), '')::uuid;
+-- The caller's organization, but only if the caller is one of its admins.
+create function administered_org() returns uuid language sql stable
+    return case when current_member_role() = 'admin' then current_org() end;
+
+create function rfc3339(moment timestamptz) returns text language sql stable
+    return to_char(timezone('UTC', moment), 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"');
+
+-- Later than the last change, even if the clock has stepped back.
+create function moment_after(previous timestamptz) returns timestamptz language sql
+    return greatest(clock_timestamp(), previous + interval '1 microsecond');

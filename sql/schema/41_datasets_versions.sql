@@ -1,0 +1,120 @@
+-- Versions, and publishing the draft as one. A version is never changed or deleted.
+
+create table versions (
+    org_id uuid not null default evals_org(),
+    dataset_id uuid not null,
+    version int not null check (version > 0),
+    id uuid not null default gen_random_uuid(),
+    has_snapshot boolean not null,
+    content_hash text,
+    split_hashes json,
+    case_counts json,
+    test_hash text not null,  -- Equal between versions with the same test split. Without a snapshot: unique.
+    test_exposure json,  -- How many test cases were found exposed at publishing.
+    notes text,
+    published_by uuid not null default current_user_id(),
+    created_at timestamptz not null default clock_timestamp(),
+    primary key (org_id, dataset_id, version),
+    foreign key (org_id, dataset_id) references datasets
+);
+create unique index versions_by_id on versions (org_id, id) where id is not null;
+alter table versions enable row level security;
+grant select, insert on versions to ax_request;
+create policy own_org on versions to ax_request using (org_id = (select evals_org()));
+create policy snapshots_come_from_publish on versions as restrictive for insert to ax_request
+    with check (not has_snapshot);
+
+create function audit_version() returns trigger language plpgsql security definer set search_path = ax, pg_temp as $$
+begin
+    insert into audit_log (org_id, action, details) values (
+        new.org_id, case when new.has_snapshot then 'version_published' else 'version_registered' end,
+        json_build_object('dataset_id', new.dataset_id, 'version', new.version, 'content_hash', new.content_hash)
+    );
+    return null;
+end $$;
+revoke execute on function audit_version from public;
+create trigger audit_version after insert on versions for each row execute function audit_version();
+
+-- A case as it stood in every version with a snapshot from from_version up to, but not including, to_version.
+create table snapshot_rows (
+    org_id uuid not null,
+    dataset_id uuid not null,
+    content_id bigint not null,
+    from_version int not null,
+    to_version int not null default 2147483647,
+    case_key text collate "C" not null,
+    split text collate "C" not null,
+    tags json not null,
+    digest bytea not null,
+    body_digest bytea not null,
+    input_digest bytea not null,
+    normal_input_digest bytea not null,
+    expected_digest bytea not null,
+    primary key (org_id, dataset_id, case_key, from_version)
+);
+create index snapshot_rows_by_split on snapshot_rows (org_id, dataset_id, split, case_key, from_version)
+    where split is not null;
+alter table snapshot_rows enable row level security;
+grant select on snapshot_rows to ax_request;
+create policy own_org on snapshot_rows to ax_request using (org_id = (select evals_org()));
+
+create function shown_hash(digest bytea) returns text language sql immutable return 'sha256:' || encode(digest, 'hex');
+
+-- Snapshots the active cases, writing rows only for those written since the last publish.
+create function publish(dataset uuid, number int, version_notes text, exposure json) returns text
+language plpgsql security definer set search_path = ax, pg_temp as $$
+declare
+    org constant uuid := evals_org();
+    draft drafts;
+    hashes bytea[];
+    written tid[];  -- The cases written since the last publish, in key order. The lock keeps them in place.
+begin
+    select * into strict draft from drafts where org_id = org and dataset_id = dataset for no key update;
+    if exists (select from versions where org_id = org and dataset_id = dataset and version = number) then
+        return 'taken';
+    elsif exists (select from versions where org_id = org and dataset_id = dataset and version > number) then
+        return 'below_latest';
+    elsif draft.train + draft.validation + draft.test = 0 then
+        return 'empty';
+    end if;
+
+    select array[
+        sha256(coalesce(string_agg(digest, '') filter (where active and split = 'train'), '')),
+        sha256(coalesce(string_agg(digest, '') filter (where active and split = 'validation'), '')),
+        sha256(coalesce(string_agg(digest, '') filter (where active and split = 'test'), ''))
+    ], array_agg(address) filter (where edition = draft.edition) into hashes, written
+    from (
+        select ctid as address, edition, active, split, digest
+        from cases where org_id = org and dataset_id = dataset order by case_key
+    ) c;
+
+    if draft.edition > 1 then
+        update snapshot_rows set to_version = number where ctid = any (array(
+            select (
+                select s.ctid from snapshot_rows s
+                where s.org_id = org and s.dataset_id = dataset and s.to_version > number
+                    and s.case_key = (select case_key from cases where ctid = address)
+            )
+            from unnest(written) address
+        ));
+    end if;
+    insert into snapshot_rows (
+        org_id, dataset_id, content_id, from_version, case_key, split, tags,
+        digest, body_digest, input_digest, normal_input_digest, expected_digest
+    )
+    select org, dataset, content_id, number, case_key, split, tags,
+        digest, body_digest, input_digest, normal_input_digest, expected_digest
+    from unnest(written) address, lateral (select * from cases where ctid = address offset 0) c where active;
+    update drafts set edition = edition + 1 where org_id = org and dataset_id = dataset;
+
+    insert into versions (
+        dataset_id, version, has_snapshot, content_hash, split_hashes, case_counts, test_hash, test_exposure, notes
+    )
+    select dataset, number, true, shown_hash(sha256(hashes[1] || hashes[2] || hashes[3])),
+        to_json(shown), to_json(counts), shown.test, exposure, version_notes
+    from (select shown_hash(hashes[1]), shown_hash(hashes[2]), shown_hash(hashes[3])) shown (train, validation, test),
+        (select draft.train, draft.validation, draft.test) counts (train, validation, test);
+    return null;
+end $$;
+revoke execute on function publish from public;
+grant execute on function publish to ax_request;
