@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.processes import Server
+from tests.support.programs import missing
 from tests.support.tenants import HTTP, Org
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
@@ -37,6 +38,7 @@ def api(org):
 
 @pytest.fixture(scope="session")
 def real_data():
-    if not os.environ.get("AX_TEST_DATA"):
-        pytest.skip("AX_TEST_DATA does not name the folder of public eval data")
-    return Path(os.environ["AX_TEST_DATA"])
+    folder = os.environ.get("AX_TEST_DATA")
+    if not folder or not Path(folder).is_dir():
+        missing("The public eval data (AX_TEST_DATA names its folder)")
+    return Path(folder)

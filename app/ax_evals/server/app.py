@@ -3,7 +3,6 @@
 import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
 
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
@@ -23,6 +22,7 @@ from ax_evals.server.web.console import routes as console
 from ax_evals.server.web.mcp import McpEndpoint
 from ax_evals.server.web.oauth import routes as oauth
 from ax_evals.server.web.openapi import serve_openapi
+from ax_evals.server.web.state import State
 
 # Outside authentication, so that a browser can read the 401. These routes take no cookies, so any origin may ask.
 _CORS = Middleware(
@@ -41,9 +41,9 @@ def create_app(settings: Settings) -> Starlette:
     mcp = McpEndpoint(settings)
 
     @asynccontextmanager
-    async def lifespan(app: Starlette) -> AsyncIterator[dict[str, Any]]:
+    async def lifespan(app: Starlette) -> AsyncIterator[State]:
         async with Database.open(settings) as database, mcp.manager.run(), sweeping(database):
-            yield {"service": Service(database, settings, declared, metrics.observe)}
+            yield State(service=Service(database, settings, declared, metrics.observe), settings=settings)
 
     app = Starlette(
         routes=[
@@ -58,7 +58,6 @@ def create_app(settings: Settings) -> Starlette:
         ],
         lifespan=lifespan,
     )
-    app.state.settings = settings
-    # Parsing a large request makes millions of objects and no cycles. The defaults would search them over and over.
+    # Parsing a large request makes millions of objects, which the garbage collector would by default scan many times.
     gc.set_threshold(50_000)
     return app

@@ -71,7 +71,7 @@ def run(settings: Settings, listener: socket.socket, workers: int) -> None:
 
 
 def worker_app() -> ASGIApp:
-    # What start-up builds lives for good: collecting it then, or walking it later, is wasted time.
+    # Objects made at start-up are never freed, so the garbage collector is told to skip them.
     gc.disable()
     from ax_evals.server.app import create_app
 

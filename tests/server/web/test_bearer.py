@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.processes import query
+from tests.support.tenants import HTTP
 
 ENDINGS = {
     "revoked": "update ax.credentials set revoked_at = now() where user_id = $1",
@@ -18,12 +19,13 @@ REQUESTS = {
     "a missing scope": lambda api: api.post("member_list"),
     "a download": lambda api: api.post("dataset_cases_export", agent_id="a", eval_id="e", dataset_id="d"),
     "tools/list": lambda api: api.over_mcp().rpc("tools/list"),
+    "a malformed body": lambda api: HTTP.post(f"{api.url}/mcp", content=b"{", headers=api.headers),
 }
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
 @pytest.mark.parametrize("kind", REQUESTS)
-def test_a_remembered_token_is_refused_as_soon_as_it_ends(server, org, ending, kind):
+def test_a_token_in_use_is_refused_as_soon_as_it_ends(server, org, ending, kind):
     api = org.user()
     for _ in range(2):
         assert api.rows("agent_list") == api.over_mcp().rows("agent_list") == []

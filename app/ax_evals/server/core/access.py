@@ -34,6 +34,4 @@ class Caller:
     org_id: str | None
     client_id: str | None
     scopes: frozenset[str]
-    # The digest of a token known only from memory. Nothing is done or answered until the database has checked it.
-    unchecked_token: bytes | None = None
     request_id: str = field(default_factory=lambda: token_hex(8))

@@ -49,15 +49,13 @@ async def enter(session: Session, caller: Caller, operation: Operation, args: Ar
     (entered,) = await session.rows(
         "enter",
         credential_id=caller.credential_id,
-        unchecked_token=caller.unchecked_token,
+        unchecked_token=None,
         least_role=operation.role,
         needs_evals=operation.within == "evals",
         may_reveal=Scope.REVEAL in caller.scopes,
         **references,
     )
     problem = entered.pop("problem")
-    if problem != "credential":
-        caller.unchecked_token = None
     if problem:
         error, message = _REFUSALS[problem]
         raise error(message.format(name=operation.name, role=operation.role))

@@ -68,7 +68,11 @@ def check_storable(value: Any, settings: Settings) -> None:
         level, depth = below, depth + 1
 
 
+def too_large(what: str, setting: str, limit: int) -> str:
+    return f"{what} is larger than the limit of {limit:,} bytes (AX_{setting.upper()})."
+
+
 def check_size(size: int, what: str, setting: str, settings: Settings) -> None:
     limit: int = getattr(settings, setting)
     if size > limit:
-        raise InvalidArgument(f"{what} is larger than the limit of {limit:,} bytes (AX_{setting.upper()}).")
+        raise InvalidArgument(too_large(what, setting, limit))

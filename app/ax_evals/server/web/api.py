@@ -1,6 +1,7 @@
 """Every operation as `POST /api/v1/<name>`."""
 
-from starlette.requests import Request
+from functools import partial
+
 from starlette.responses import Response, StreamingResponse
 
 from ax_evals.errors import AxError, NotFound
@@ -10,11 +11,12 @@ from ax_evals.server.core.service import Service
 from ax_evals.server.registry import operations
 from ax_evals.server.web.bodies import read_body, stream_body
 from ax_evals.server.web.responses import error_response, json_response, started
+from ax_evals.server.web.state import Request
 
 
 async def call_operation(request: Request) -> Response:
-    service: Service = request.state.service
-    caller: Caller = request.state.caller
+    service = request.state["service"]
+    caller = request.state["caller"]
     try:
         response = await _respond(request, service, caller)
     except AxError as error:
@@ -24,14 +26,13 @@ async def call_operation(request: Request) -> Response:
 
 
 async def _respond(request: Request, service: Service, caller: Caller) -> Response:
-    settings = service.settings
     operation = operations().get(request.path_params["name"])
     if operation is None:
         raise NotFound("There is no such operation. /api/v1/openapi.json lists them.")
     if operation.body == "upload":
-        body = stream_body(request, "max_import_bytes", settings)
-        return json_response(await service.upload(caller, operation, dict(request.query_params), body))
-    arguments = json_values.parse(await read_body(request, settings) or b"{}", "The request", settings)
+        upload = partial(service.upload, caller, operation, dict(request.query_params))
+        return json_response(await stream_body(request, "max_import_bytes", upload))
+    arguments = json_values.parse(await read_body(request) or b"{}", "The request", service.settings)
     if operation.body == "download":
         chunks = await started(service.download(caller, operation, arguments))
         return StreamingResponse(chunks, media_type="application/jsonl", headers={"Cache-Control": "no-store"})

@@ -6,13 +6,13 @@ import time
 from dataclasses import dataclass
 
 import asyncpg
-from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from ax_evals.errors import Unavailable
 from ax_evals.server.core.db.queries import sql
 from ax_evals.server.web.responses import error_response
+from ax_evals.server.web.state import Request
 
 PROBE_SECONDS = 2.0
 FRESH_SECONDS = 1.0
@@ -32,7 +32,7 @@ class _Probe:
 
 async def healthz(request: Request) -> Response:
     if stopping.is_set():
-        return error_response(Unavailable("This replica is stopping."), request.app.state.settings)
+        return error_response(Unavailable("This replica is stopping."), request.state["settings"])
     return JSONResponse({"status": "ok"})
 
 
@@ -41,14 +41,14 @@ async def readyz(request: Request) -> Response:
     state = request.app.state
     probe: _Probe | None = getattr(state, "readiness_probe", None)
     if probe is None or not probe.is_current():
-        outcome = asyncio.create_task(_takes_writes(state.settings.database_url))
+        outcome = asyncio.create_task(_takes_writes(request.state["settings"].database_url))
         probe = state.readiness_probe = _Probe(time.monotonic(), outcome)
     if await asyncio.shield(probe.outcome):
         return await healthz(request)
-    return error_response(Unavailable("The database is not taking writes."), state.settings)
+    return error_response(Unavailable("The database is not taking writes."), request.state["settings"])
 
 
-async def _takes_writes(url: str) -> bool:
+async def _takes_writes(url: str | None) -> bool:
     """Asks on a connection of its own: a replica whose pool is merely busy must stay in service."""
     try:
         async with asyncio.timeout(PROBE_SECONDS):

@@ -1,5 +1,6 @@
 """The operations that are tools, behind the SDK's streamable-HTTP transport."""
 
+import json
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -7,13 +8,11 @@ from urllib.parse import urlsplit
 
 import mcp_types as types
 import pydantic_core
-from mcp.server._malformed import recover_request_id
 from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
 from mcp.shared.exceptions import MCPError
-from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
@@ -27,8 +26,9 @@ from ax_evals.server.settings import Settings, is_loopback
 from ax_evals.server.web.bodies import read_body
 from ax_evals.server.web.instructions import INSTRUCTIONS
 from ax_evals.server.web.responses import error_response, json_response
+from ax_evals.server.web.state import Request, State
 
-Context = ServerRequestContext[Any, Any]
+Context = ServerRequestContext[Any, Request]
 
 
 @cache
@@ -58,7 +58,7 @@ def _tool_input_schema(name: str) -> Schema | None:
 
 
 async def _list_tools(context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
-    scopes = _state(context).caller.scopes
+    scopes = _state(context)["caller"].scopes
     return types.ListToolsResult(tools=[describe_tool(tool) for tool in tools() if tool.allowed_by(scopes)])
 
 
@@ -68,7 +68,7 @@ async def _call_tool(context: Context, params: types.CallToolRequestParams) -> t
         raise MCPError(types.INVALID_PARAMS, "NotFound: there is no such tool. tools/list shows them.")
     state = _state(context)
     try:
-        text = await state.service.run(state.caller, operation, params.arguments or {})
+        text = await state["service"].run(state["caller"], operation, params.arguments or {})
     except AxError as error:
         return _refusal(error)
     return types.CallToolResult(content=[types.TextContent(text=text.decode())])
@@ -82,9 +82,9 @@ async def _add_structured_content(ctx: Context, call_next: CallNext) -> HandlerR
     return result
 
 
-def _state(context: Context) -> Any:
-    request: Any = context.request
-    return request.state
+def _state(context: Context) -> State:
+    assert context.request is not None, "the only transport is HTTP"
+    return context.request.state
 
 
 def _refusal(error: AxError) -> types.CallToolResult:
@@ -113,7 +113,7 @@ class McpEndpoint:
             on_list_tools=_list_tools,
             on_call_tool=_call_tool,
         )
-        server.middleware[:] = [_add_structured_content]  # In place of the SDK's tracing, which nothing collects.
+        server.middleware.append(_add_structured_content)
         self.manager = StreamableHTTPSessionManager(
             server,
             json_response=True,
@@ -124,7 +124,7 @@ class McpEndpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            body = await read_body(Request(scope, receive), self.settings)
+            body = await read_body(Request(scope, receive))
         except AxError as error:
             await error_response(error, self.settings)(scope, receive, send)
             return
@@ -143,20 +143,39 @@ class McpEndpoint:
         try:
             pydantic_core.from_json(body)
             return None
-        except ValueError as error:
-            past_a_limit = any(limit in str(error) for limit in ("recursion limit", "number out of range"))
+        except ValueError:
+            pass
         try:
             message = json_values.parse(body, "The request", self.settings)
         except InvalidArgument as error:
-            return _tool_error_response(recover_request_id(body), error) if past_a_limit else None
+            return None if _has_bad_syntax(body) else _tool_error_response(None, error)
         match message:
             case {"method": "tools/call", "params": {"name": str(name), "arguments": arguments}}:
                 if operation := _tool_named(name):
                     try:
                         validate(operation.arguments, arguments, self.settings)
                     except InvalidArgument as error:
-                        return _tool_error_response(recover_request_id(body), error)
+                        return _tool_error_response(_request_id(message), error)
         return None
+
+
+def _has_bad_syntax(body: bytes) -> bool:
+    """The transport answers those itself. JSON that is only too deep, or has too long a number, is not among them."""
+    try:
+        json.loads(body)
+    except (ValueError, RecursionError) as error:
+        return isinstance(error, json.JSONDecodeError | UnicodeDecodeError)
+    return False
+
+
+def _request_id(message: dict[str, Any]) -> types.RequestId | None:
+    """The message's id, if it is one that a reply can carry."""
+    try:
+        request_id = types.JSONRPCRequest(jsonrpc="2.0", id=message["id"], method=message["method"]).id
+        json_values.check_unicode(str(request_id))
+    except (KeyError, ValueError):
+        return None
+    return request_id
 
 
 def _tool_error_response(request_id: types.RequestId | None, error: AxError) -> Response:

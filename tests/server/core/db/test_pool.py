@@ -6,7 +6,7 @@ import pytest
 from ax_evals.errors import InvalidArgument, Unavailable
 from ax_evals.server.core.db.pool import Database
 from ax_evals.server.settings import Settings
-from tests.support.processes import run_async
+from tests.support.processes import query, run_async
 
 
 def test_an_organizations_writes_leave_it_room_to_read_and_others_room_to_work(server):
@@ -44,3 +44,21 @@ def test_a_refusal_outlives_its_connection(server):
                 return await session.connection.fetchval("select 1")
 
     assert run_async(asyncio.wait_for(run(), 60)) == 1
+
+
+@pytest.mark.parametrize("connection_is_lost", [False, True])
+def test_a_reads_connection_is_lent_again_only_once_its_transaction_has_ended(server, connection_is_lost):
+    async def run():
+        async with Database.open(Settings(database_url=server.database_url, pool_size=1)) as database:
+            async with database.transaction("ax_request", writes=False, share="org") as session:
+                backend = await session.connection.fetchval("select pg_backend_pid()")
+                if connection_is_lost:
+                    await asyncio.to_thread(
+                        query, server.database_url, "select pg_terminate_backend($1, 5000)", backend
+                    )
+            async with database.connection() as session:
+                return await session.connection.fetchrow(
+                    "select pg_backend_pid() <> $1, current_user = session_user", backend
+                )
+
+    assert tuple(run_async(asyncio.wait_for(run(), 60))) == (connection_is_lost, True)

@@ -7,9 +7,16 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+from ax_evals.server.core.db.pool import Database
 from ax_evals.server.core.schemas import output_schema
+from ax_evals.server.core.service import Service
+from ax_evals.server.identity.tokens import authenticate
 from ax_evals.server.registry import operations
-from tests.guarantees.samples import arguments_for, probes_for
+from ax_evals.server.settings import Settings
+from ax_evals.server.web.sign_in.sessions import start_session
+from ax_evals.server.web.state import Request
+from tests.guarantees.samples import arguments_for, probes_for, sample_of, samples
+from tests.support.processes import run_async
 from tests.support.world import World
 
 SNAPSHOT = Path(__file__).with_name("tools.json")
@@ -65,6 +72,18 @@ RECORDS = {
     "eval_trend": "run_id run_name finished_at dataset_id version grader n mean ci_low ci_high cases_hash",
     "dataset_diff": "case_key change before after",
     "eval_compare": "case_key split change base candidate",
+}
+# Some probes are meant to be refused. Any other refusal would leave a reply unchecked.
+EXPECTED_REFUSALS = {
+    "dataset_case_create": {"AlreadyExists", "InvalidArgument"},
+    "dataset_case_update": {"Aborted", "FailedPrecondition"},
+    "dataset_cases_import": {"AlreadyExists", "FailedPrecondition", "InvalidArgument"},
+    "dataset_cases_upsert": {"AlreadyExists", "FailedPrecondition", "InvalidArgument"},
+    "dataset_diff": {"FailedPrecondition"},
+    "dataset_version_cases": {"FailedPrecondition"},
+    "eval_result_detail": {"FailedPrecondition"},
+    "eval_results_record": {"AlreadyExists", "InvalidArgument"},
+    "organization_switch": {"FailedPrecondition"},
 }
 
 
@@ -139,16 +158,40 @@ def revealer(world):
     return api
 
 
-@pytest.mark.parametrize("name", operations())
-def test_every_payload_has_the_declared_fields_and_no_others(world, revealer, name):
+def strict_validator(name):
+    """Also refuses a field that the schema does not declare."""
     schema = json.loads(json.dumps(output_schema(operations()[name].returns)))
     for node in nodes(schema):
         if "properties" in node:
             node["additionalProperties"] = False
-    validator = jsonschema.Draft202012Validator(schema)
+    return jsonschema.Draft202012Validator(schema)
+
+
+@pytest.mark.parametrize("name", operations())
+def test_every_payload_has_the_declared_fields_and_no_others(world, revealer, name):
+    validator = strict_validator(name)
     for api in (world.admin, revealer):
-        for arguments in probes_for(name, world, api):
-            response = api.post(name, **arguments)
+        responses = [api.post(name, **arguments) for arguments in probes_for(name, world, api)]
+        assert responses[0].status_code == sample_of(name).status, responses[0].text
+        for response in responses:
+            if response.status_code != 200:
+                assert response.json()["code"] in EXPECTED_REFUSALS.get(name, ()), response.text
+                continue
             texts = response.content.splitlines() if operations()[name].body == "download" else [response.content]
-            for text in texts if response.status_code == 200 else ():
+            assert texts
+            for text in texts:
                 validator.validate(json.loads(text))
+
+
+@pytest.mark.parametrize("name", [name for name, sample in samples().items() if sample.status != 200])
+def test_so_does_a_payload_that_only_the_console_gets(server, world, name):
+    async def call_in_a_session(arguments):
+        settings = Settings(database_url=server.database_url)
+        async with Database.open(settings) as database:
+            async with database.transaction("ax_auth") as session:
+                browser = Request({"type": "http", "headers": [], "state": {"settings": settings}})
+                cookie = await start_session(browser, session, world.admin.user_id)
+            caller = await authenticate(database, cookie, "cookie")
+            return await Service(database, settings, operations()).call(caller, name, **arguments)
+
+    strict_validator(name).validate(run_async(call_in_a_session(arguments_for(name, world))))

@@ -36,11 +36,17 @@ async def _keep_state(connection: object) -> None:
     """All state is local to a transaction, so the pool's reset would only cost a round trip."""
 
 
+def _discard(connection: Any) -> None:
+    with suppress(asyncpg.InterfaceError):  # Raised if it has closed already.
+        connection.terminate()
+
+
 class Database:
     def __init__(self, pool: "asyncpg.Pool[Any]", settings: Settings) -> None:
         self._pool = pool
         self._settings = settings
         self._shares: WeakValueDictionary[tuple[str, str], asyncio.Semaphore] = WeakValueDictionary()
+        self._ending_reads: set[asyncio.Task[None]] = set()
 
     @classmethod
     @asynccontextmanager
@@ -57,10 +63,12 @@ class Database:
             max_cached_statement_lifetime=0,
             max_queries=10**9,
         )
+        database = cls(pool, settings)
         try:
-            yield cls(pool, settings)
+            yield database
         finally:
             pool.terminate()
+            await asyncio.gather(*database._ending_reads)
 
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Session]:
@@ -69,7 +77,7 @@ class Database:
             yield session
 
     @asynccontextmanager
-    async def _lend(self, share: str | None, *, writes: bool) -> AsyncIterator[Session]:
+    async def _lend(self, share: str | None, *, writes: bool, commit_later: bool = False) -> AsyncIterator[Session]:
         try:
             async with AsyncExitStack() as held:
                 connection = await self._acquire(held, share, writes)
@@ -80,6 +88,10 @@ class Database:
                     if not isinstance(error, Exception) or isinstance(error, OSError):
                         connection.terminate()
                     raise
+                if commit_later:
+                    ending = asyncio.create_task(self._end_read(connection, held.pop_all()))
+                    self._ending_reads.add(ending)
+                    ending.add_done_callback(self._ending_reads.discard)
         except _CONTENDED:
             raise Unavailable("Another write to the same data is taking a while. Nothing changed; retry.") from None
         except asyncpg.QueryCanceledError:
@@ -113,23 +125,32 @@ class Database:
             statement_ms=int(1000 * (settings.bulk_timeout if bulk else settings.statement_timeout)),
             lock_ms=int(1000 * settings.lock_timeout),
         )
-        async with self._lend(share, writes=writes) as session:
+        async with self._lend(share, writes=writes, commit_later=not writes) as session:
             try:
-                # A host that vanished without closing its connections shows only as silence.
+                # Without a timeout, this would wait for ever on a host that vanished without closing its connections.
                 await session.connection.execute(begin, timeout=settings.pool_timeout)
                 yield session
             except Exception as error:
                 if not isinstance(error, OSError):
                     await self._roll_back(session.connection, error)
                 raise
-            await session.connection.execute("commit")
+            if writes:
+                await session.connection.execute("commit")
+
+    async def _end_read(self, connection: Any, held: AsyncExitStack) -> None:
+        """A read's commit cannot change its answer, so the caller does not wait for it. The pool does."""
+        async with held:
+            try:
+                await connection.execute("commit", timeout=self._settings.pool_timeout)
+            except (*_UNREACHABLE, asyncpg.PostgresError) as error:
+                log.warning("database_unavailable", error=type(error).__name__)
+                _discard(connection)
 
     async def _roll_back(self, connection: Any, cause: Exception) -> None:
         try:
             await connection.execute("rollback", timeout=self._settings.pool_timeout)
         except _UNREACHABLE:
-            # A refusal stands though its connection was lost, as when a huge file's bad lines took long to list.
+            # The caller still gets their error if the connection timed out while, say, a huge file was being checked.
             if not isinstance(cause, AxError):
                 raise
-            with suppress(asyncpg.InterfaceError):
-                connection.terminate()
+            _discard(connection)

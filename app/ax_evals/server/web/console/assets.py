@@ -5,8 +5,9 @@ from hashlib import sha256
 from importlib.resources import files
 from pathlib import PurePath
 
-from starlette.requests import Request
 from starlette.responses import Response
+
+from ax_evals.server.web.state import Request
 
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _HEADERS = {"Cache-Control": "public, max-age=31536000, immutable", "X-Content-Type-Options": "nosniff"}

@@ -34,7 +34,7 @@ Form = dict[str, Entry]
 
 
 def form_of(case: Mapping[str, Any]) -> Form:
-    """What the case lacks, being new or held out, is blank."""
+    """Fields are blank where a new or held-out case has no value to show."""
     entries = {name: _entry(name, case.get(name, blank)) for name, blank in _BLANK.items()}
     return {name: replace(entry, original=entry.fingerprint) for name, entry in entries.items()}
 

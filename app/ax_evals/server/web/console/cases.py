@@ -33,10 +33,10 @@ async def show_cases(place: Place) -> Response:
 async def add_case(place: Place) -> Response:
     if place.request.method != "POST":
         return place.render("datasets/case_new.html", key="", form=case_form.form_of({}), problem=None)
-    fields = place.request.state.form
+    fields = place.request.state["form"]
     key, typed = str(fields.get("case_key", "")), case_form.submitted(fields)
     try:
-        values = case_form.new_values(typed, place.request.app.state.settings)
+        values = case_form.new_values(typed, place.request.state["settings"])
         await place.call("dataset_case_create", values={"case_key": key, **values})
     except AxError as error:
         problem = "The dataset already has a case with that key." if isinstance(error, AlreadyExists) else error.message
@@ -49,10 +49,10 @@ async def edit_case(place: Place) -> Response:
     case = await _case(place)
     if place.request.method != "POST":
         return place.render("datasets/case.html", case=case, form=case_form.form_of(case), seen=case["updated_at"])
-    fields = place.request.state.form
+    fields = place.request.state["form"]
     typed, seen = case_form.submitted(fields), fields.get("updated_at")
     try:
-        settings = place.request.app.state.settings
+        settings = place.request.state["settings"]
         if values := case_form.changed_values(typed, settings, held_out="held_out" in fields):
             await place.call("dataset_case_update", id=case["id"], expected_updated_at=seen, values=values)
     except Aborted as error:

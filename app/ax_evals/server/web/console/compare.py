@@ -51,7 +51,7 @@ async def show_comparison(place: Place) -> Response:
 
 
 async def _samples(place: Place, found: Payload, metric: Metric, side: str) -> dict[str, Payload]:
-    """Of several trials, the one that shows the change: the lowest on the side that scored lower."""
+    """Picks the trial that shows the change, such as the lowest-scoring one of the run that did worse."""
     rows = found["rows"]
     payload = await place.call(
         "eval_result_samples",

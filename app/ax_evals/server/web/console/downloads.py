@@ -27,7 +27,9 @@ async def download_cases(place: Place) -> Response:
     if kind not in _MEDIA_TYPES:
         raise InvalidArgument("format must be jsonl or csv.")
     export = operations()["dataset_cases_export"]
-    lines = await started(place.request.state.service.download(place.caller, export, place.ids | {"version": version}))
+    lines = await started(
+        place.request.state["service"].download(place.caller, export, place.ids | {"version": version})
+    )
     name = re.sub(r"[^\w.]+", "-", f"{place.dataset['name'][:80]} {f'v{version}' if version else 'draft'}", flags=re.A)
     headers = HEADERS | {"Content-Disposition": f'attachment; filename="{name.strip("-.")}.{kind}"'}
     return StreamingResponse(_as_csv(lines) if kind == "csv" else lines, 200, headers, _MEDIA_TYPES[kind])

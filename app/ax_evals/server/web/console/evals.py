@@ -36,7 +36,7 @@ async def show_eval(place: Place) -> Response:
 
 
 async def _trend(place: Place, metric: Metric, dataset_id: str) -> TrendChart | None:
-    """Of one dataset, since scores on different datasets do not form a line."""
+    """Covers one dataset only, since scores on different datasets cannot be compared."""
     asked = {"grader": metric.name, "dataset_id": dataset_id, "page_size": place.query.get("last") or _CHART_SPANS[0]}
     runs = (await place.call("eval_trend", **asked))["rows"]
     if not runs:

@@ -1,6 +1,5 @@
 """The home page: every agent's evals at a glance."""
 
-from starlette.requests import Request
 from starlette.responses import Response
 
 from ax_evals.server.core.access import Caller
@@ -8,6 +7,7 @@ from ax_evals.server.web.console.charts import TrendChart
 from ax_evals.server.web.console.metrics import Metric
 from ax_evals.server.web.console.pages import page
 from ax_evals.server.web.console.place import Place
+from ax_evals.server.web.state import Request
 
 
 @page

@@ -2,7 +2,7 @@
 
 from urllib.parse import urlencode
 
-from starlette.requests import Request
+from ax_evals.server.web.state import Request
 
 
 def link(path: str, /, **query: object) -> str:

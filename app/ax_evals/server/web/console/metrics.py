@@ -36,7 +36,7 @@ class Metric:
 
 
 def metrics_named(graders: list[str], *, with_pass_rate: bool = True) -> list[Metric]:
-    """As in the operations, a grader that is itself called pass_rate takes the name."""
+    """If a grader is called pass_rate, that name means the grader, as it does in the API."""
     first = [Metric(PASS_RATE, True)] if with_pass_rate and PASS_RATE not in graders else []
     return first + [Metric(name, False) for name in graders]
 
@@ -53,7 +53,7 @@ def chosen(metrics: list[Metric], name: str | None) -> Metric:
 
 
 def _points(rate: float) -> str:
-    """One decimal, or as many as it takes to tell the rate from none and from all."""
+    """One decimal, or as many as it takes to avoid rounding to 0% or 100%."""
     rounded = (f"{100 * rate:.{decimals}f}" for decimals in range(1, 6))
     return next((text for text in rounded if 0 < float(text) < 100), f"{100 * rate:.1f}")
 

@@ -5,7 +5,6 @@ from functools import partial, wraps
 from secrets import token_hex
 from typing import Any
 
-from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from ax_evals.errors import AxError, Internal, ResourceExhausted
@@ -13,6 +12,7 @@ from ax_evals.server.core.access import Caller
 from ax_evals.server.core.logs import describe, log
 from ax_evals.server.web.console.templating import environment
 from ax_evals.server.web.sign_in import sessions
+from ax_evals.server.web.state import Request
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 Handler = Callable[[Request, Caller], Awaitable[Response]]
@@ -69,7 +69,7 @@ def public_page(endpoint: Endpoint) -> Endpoint:
 
 
 def page(handler: Handler) -> Endpoint:
-    """A page for a signed-in user, who is `request.state.identity`. A checked POST's form is `request.state.form`."""
+    """A page for a signed-in user. It sets `identity` in the request's state and, on a POST, the checked `form`."""
 
     @public_page
     @wraps(handler)
@@ -77,10 +77,10 @@ def page(handler: Handler) -> Endpoint:
         caller = await sessions.session_caller(request)
         if caller is None:
             return sessions.sign_in_redirect(request)
-        request.state.service.rate_limiter.spend(caller.user_id)
-        request.state.identity = (await request.state.service.call(caller, "whoami"))["record"]
+        request.state["service"].rate_limiter.spend(caller.user_id)
+        request.state["identity"] = (await request.state["service"].call(caller, "whoami"))["record"]
         if request.method == "POST":
-            request.state.form = await sessions.checked_form(request, request.app.state.settings.max_request_bytes)
+            request.state["form"] = await sessions.checked_form(request, request.state["settings"].max_request_bytes)
         return await handler(request, caller)
 
     return endpoint

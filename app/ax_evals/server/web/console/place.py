@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable
 from functools import wraps
 from typing import Any
 
-from starlette.requests import Request
 from starlette.responses import Response
 
 from ax_evals.errors import NotFound
@@ -12,6 +11,7 @@ from ax_evals.server.core.access import Caller
 from ax_evals.server.core.operation import Payload
 from ax_evals.server.web.console.links import eval_path
 from ax_evals.server.web.console.pages import Endpoint, page, render
+from ax_evals.server.web.state import Request
 
 PAGE_ROWS = 50
 NOT_HERE = "That is not in this organization. It may have been deleted, or you may need to switch organization."
@@ -38,9 +38,9 @@ class Place:
 
     async def call(self, operation: str, /, **arguments: Any) -> Payload:
         try:
-            payload: Payload = await self.request.state.service.call(self.caller, operation, **self.ids | arguments)
+            payload: Payload = await self.request.state["service"].call(self.caller, operation, **self.ids | arguments)
         except NotFound:
-            # The operation's own message tells an agent which tool to call next.
+            # The operation's message names tools to call, which is no help to a person in a browser.
             raise NotFound(NOT_HERE) from None
         return payload
 
@@ -49,7 +49,7 @@ class Place:
         return record
 
     async def page(self, operation: str, size: int = PAGE_ROWS, parameter: str = "page", /, **filters: Any) -> Payload:
-        """The page that the address asks for."""
+        """One page of a list, chosen by the page token in the URL."""
         return await self.call(operation, page_size=size, page_token=self.query.get(parameter), **filters)
 
     def render(self, template: str, status: int = 200, **context: Any) -> Response:

@@ -3,7 +3,7 @@
 from starlette.routing import BaseRoute, Route
 
 from ax_evals.server.settings import Settings
-from ax_evals.server.web.console import eval_routes, oauth_clients
+from ax_evals.server.web.console import eval_routes
 from ax_evals.server.web.console.account import routes as account
 from ax_evals.server.web.console.admin import routes as admin
 from ax_evals.server.web.console.assets import serve_asset
@@ -14,6 +14,5 @@ def routes(settings: Settings) -> list[BaseRoute]:
         Route("/static/{name}", serve_asset),
         *account.routes,
         *admin.routes,
-        *oauth_clients.routes,
         *eval_routes.routes,
     ]

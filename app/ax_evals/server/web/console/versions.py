@@ -31,7 +31,7 @@ async def _snapshot_before(place: Place, number: int) -> int | None:
 async def publish(place: Place) -> Response:
     number, notes, problem = (place.dataset["latest_version"] or 0) + 1, "", None
     if place.request.method == "POST":
-        fields = place.request.state.form
+        fields = place.request.state["form"]
         notes = str(fields.get("notes", "")).replace("\r\n", "\n")
         try:
             values = {"version": fields.get("version"), "notes": notes or None}
@@ -84,7 +84,7 @@ async def reveal(place: Place) -> Response:
     version = await _version(place)
     if place.request.method != "POST":
         return place.render("datasets/reveal.html", version=version, reason="", problem=None)
-    reason = str(place.request.state.form.get("reason", "")).strip()
+    reason = str(place.request.state["form"].get("reason", "")).strip()
     try:
         if not reason:
             raise InvalidArgument("Give a reason. It goes in the audit log.")

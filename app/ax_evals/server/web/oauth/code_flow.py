@@ -68,14 +68,14 @@ class CodeFlow(AuthorizationCodeGrant[Client, Any, Grant]):
         super().save_token(token)
 
     def delete_authorization_code(self, authorization_code: Grant) -> None:
-        """It is kept, marked as redeemed, so that a replay is recognized."""
+        """The code is only marked as redeemed, so that a replay is recognized."""
 
 
 class _AlwaysS256(CodeChallenge):
     SUPPORTED_CODE_CHALLENGE_METHOD = ["S256"]  # noqa: RUF012  RFC 9700 2.1.1; no method means plain (RFC 7636 4.3).
 
     def is_code_challenge_required(self, request: OAuth2Request[Any, Any]) -> bool:
-        return True  # Of confidential clients too (OAuth 2.1 4.1.1).
+        return True  # PKCE is required of confidential clients too (OAuth 2.1 4.1.1).
 
 
 class _Issuer(IssuerParameter):

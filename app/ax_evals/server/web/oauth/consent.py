@@ -10,12 +10,10 @@ from typing import Any
 from authlib.oauth2 import OAuth2Error
 from authlib.oauth2.rfc6749 import AuthorizationEndpointMixin
 from starlette.datastructures import FormData
-from starlette.requests import Request
 from starlette.responses import Response
 
 from ax_evals.errors import InvalidArgument
 from ax_evals.server.core.access import Caller, Scope
-from ax_evals.server.core.service import Service
 from ax_evals.server.identity.redirects import destination, stays_on_device
 from ax_evals.server.identity.scopes import CHOSEN, MEANINGS, in_order
 from ax_evals.server.web.console.links import link
@@ -26,11 +24,12 @@ from ax_evals.server.web.oauth.models import Client
 from ax_evals.server.web.oauth.registration import count_registration, save_client
 from ax_evals.server.web.oauth.server import FormRequest, Server
 from ax_evals.server.web.sign_in import sessions
+from ax_evals.server.web.state import Request
 
 
 @public_page
 async def authorize(request: Request) -> Response:
-    service: Service = request.state.service
+    service = request.state["service"]
     answer = await sessions.checked_form(request) if request.method == "POST" else None
     caller = await sessions.session_caller(request)
     if caller:
@@ -50,10 +49,10 @@ async def authorize(request: Request) -> Response:
 
 
 async def _learn_client(request: Request, caller: Caller, url: str) -> None:
-    """The document is read afresh for each consent, and the rest of the flow uses that reading."""
+    """A client's metadata document is fetched for each consent, and the rest of the flow uses that copy."""
     await count_registration(request, f"documents for {caller.user_id}")
     metadata = await read_document(url)
-    async with request.state.service.database.transaction("ax_auth") as session:
+    async with request.state["service"].database.transaction("ax_auth") as session:
         await save_client(session, url, "document", metadata)
 
 
@@ -80,7 +79,7 @@ def _respond(
 
 
 class _Offer:
-    """What the page shows, and so all that its answer can choose from."""
+    """What the consent page offers. The submitted form can choose only from this."""
 
     def __init__(self, server: Server, flow: AuthorizationEndpointMixin[Client, Any], caller: Caller) -> None:
         self.caller = caller

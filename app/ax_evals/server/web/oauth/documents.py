@@ -15,7 +15,7 @@ def names_document(client_id: str) -> bool:
 
 
 def check_document_url(url: str) -> None:
-    """The draft's rules for a client identifier."""
+    """Applies the Client ID Metadata Document draft's rules for a client_id URL."""
     if not oauth_settings().oauth_metadata_documents:
         raise InvalidClientError("This server reads no client metadata documents, so the client must register.")
     try:

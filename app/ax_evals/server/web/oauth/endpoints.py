@@ -4,10 +4,10 @@ from functools import wraps
 
 from authlib.oauth2 import OAuth2Error
 from authlib.oauth2.rfc6749 import InvalidRequestError
-from starlette.requests import Request
 from starlette.responses import Response
 
 from ax_evals.errors import InvalidArgument, ResourceExhausted, Unavailable
+from ax_evals.server.web.bodies import read_at_most
 from ax_evals.server.web.console.pages import Endpoint
 from ax_evals.server.web.oauth.code_flow import add_code_flow
 from ax_evals.server.web.oauth.discovery import GRANT_TYPES
@@ -17,7 +17,7 @@ from ax_evals.server.web.oauth.revocation import Revocation
 from ax_evals.server.web.oauth.server import FormRequest, Server, respond
 from ax_evals.server.web.oauth.service_flow import ServiceFlow
 from ax_evals.server.web.sign_in.throttle import client_network
-from ax_evals.server.web.small_bodies import read_at_most
+from ax_evals.server.web.state import Request
 
 _MAX_BODY_BYTES = 16 * 1024
 
@@ -77,5 +77,5 @@ async def revoke(request: Request) -> Response:
 async def register(request: Request) -> Response:
     metadata = read_metadata(await read_at_most(request, _MAX_BODY_BYTES))
     await count_registration(request, f"registration from {client_network(request)}")
-    async with request.state.service.database.transaction("ax_auth", share="oauth") as session:
+    async with request.state["service"].database.transaction("ax_auth", share="oauth") as session:
         return respond(201, await register_client(session, metadata), [])

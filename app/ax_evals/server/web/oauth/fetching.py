@@ -33,7 +33,7 @@ def is_public(text: str) -> bool:
 
 
 def check_addresses(addresses: list[str]) -> None:
-    """A name that does not resolve reads like a private one, so that internal names cannot be probed."""
+    """An unknown name and a private one get the same error, so that internal names cannot be probed."""
     if not addresses or not all(map(is_public, addresses)):
         raise FetchError("its host has no public address")
 

@@ -29,7 +29,7 @@ class RefreshFlow(RefreshTokenGrant[Client, Any, Grant]):
             digest=token_digest(form["refresh_token"]),
             grace=self.server.settings.oauth_refresh_grace_seconds,
         )
-        if not in_time:  # RFC 9700 4.14.2: either holder may be the thief.
+        if not in_time:  # RFC 9700 4.14.2: a reused token may be stolen, so the whole grant ends.
             self.server.end_grant(grant, "A spent refresh token was used again.")
             raise InvalidGrantError("This refresh token was already used, so the grant has ended. Sign in again.")
 
@@ -46,4 +46,4 @@ class RefreshFlow(RefreshTokenGrant[Client, Any, Grant]):
         super().save_token(token)
 
     def revoke_old_credential(self, refresh_token: Grant) -> None:
-        """It was spent when it was checked."""
+        """Nothing to do: the old refresh token was marked as spent when it was validated."""

@@ -10,7 +10,6 @@ from typing import Annotated, Any
 
 import msgspec
 from authlib.oauth2.rfc7591 import InvalidClientMetadataError, InvalidRedirectURIError
-from starlette.requests import Request
 
 from ax_evals.server.core.db.session import Session
 from ax_evals.server.identity.client_ids import new_client_id, new_client_secret
@@ -20,6 +19,7 @@ from ax_evals.server.identity.scopes import CHOSEN, EVERYDAY, known_scopes
 from ax_evals.server.identity.tokens import token_digest
 from ax_evals.server.web.oauth.discovery import AUTH_METHODS
 from ax_evals.server.web.sign_in.throttle import spend
+from ax_evals.server.web.state import Request
 
 _NAME_LENGTH = 100
 
@@ -37,12 +37,12 @@ class ClientMetadata(msgspec.Struct):
 
     @property
     def name(self) -> str:
-        """Without the invisible characters that could reorder or hide the text around it."""
+        """Drops the invisible characters that could reorder or hide the text around it."""
         visible = "".join(letter if letter.isprintable() else " " for letter in self.client_name or "")
         return " ".join(visible.split())[:_NAME_LENGTH] or "Unnamed client"
 
     def auth_method(self, usable: list[str], default: str) -> str:
-        """Some prefer private_key_jwt, and list others that they can use."""
+        """Some clients ask for private_key_jwt, which is not supported, but also list methods that are."""
         offered = [self.token_endpoint_auth_method or default, *(self.token_endpoint_auth_methods_supported or ())]
         for method in offered:
             if method in usable:
@@ -73,7 +73,7 @@ def read_metadata(body: bytes) -> ClientMetadata:
 
 async def count_registration(request: Request, key: str) -> None:
     limits = {key: oauth_settings().oauth_registrations_per_hour}
-    await spend(request.state.service.database, limits, timedelta(hours=1))
+    await spend(request.state["service"].database, limits, timedelta(hours=1))
 
 
 async def save_client(

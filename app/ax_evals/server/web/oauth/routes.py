@@ -4,7 +4,6 @@ from importlib import import_module
 
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
-from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
@@ -13,6 +12,7 @@ from ax_evals.server.settings import Settings
 from ax_evals.server.web.console.pages import Endpoint
 from ax_evals.server.web.oauth.discovery import resource_metadata, server_metadata
 from ax_evals.server.web.origins import addressed_origin
+from ax_evals.server.web.state import Request
 
 _CACHED = {"Cache-Control": "max-age=300"}
 # For clients that run in a browser. No route with this takes a cookie; /oauth/authorize does, and has none.
@@ -40,12 +40,12 @@ def _open_route(method: str, path: str, endpoint: Endpoint) -> Route:
 
 
 async def _resource(request: Request) -> Response:
-    public_url = request.app.state.settings.public_url
+    public_url = request.state["settings"].public_url
     return JSONResponse(resource_metadata(public_url, addressed_origin(request.headers, public_url)), headers=_CACHED)
 
 
 async def _server(request: Request) -> Response:
-    return JSONResponse(server_metadata(request.app.state.settings.public_url), headers=_CACHED)
+    return JSONResponse(server_metadata(request.state["settings"].public_url), headers=_CACHED)
 
 
 def _on_first_use(module: str, name: str) -> Endpoint:

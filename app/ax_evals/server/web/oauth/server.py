@@ -12,19 +12,18 @@ from authlib.oauth2 import OAuth2Error
 from authlib.oauth2.rfc6749 import AuthorizationServer, InvalidRequestError, OAuth2Request
 from authlib.oauth2.rfc6749.requests import BasicOAuth2Payload
 from authlib.oauth2.rfc6749.util import extract_basic_authorization
-from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from ax_evals.server.core.db.session import Session
-from ax_evals.server.core.service import Service
 from ax_evals.server.identity.oauth_settings import oauth_settings
 from ax_evals.server.identity.tokens import new_token, token_digest
 from ax_evals.server.web.oauth.discovery import is_own_resource
 from ax_evals.server.web.oauth.models import Client, Grant
+from ax_evals.server.web.state import Request
 
 T = TypeVar("T")
 
-# Its debug lines hold whole tokens.
+# Authlib's debug lines hold whole tokens.
 logging.getLogger("authlib").setLevel(logging.INFO)
 
 
@@ -32,7 +31,7 @@ class FormRequest(OAuth2Request[Client, Any]):
     """Parameters from one place alone: the query of an authorization request, or the body of any other."""
 
     def __init__(self, request: Request, encoded: bytes) -> None:
-        public_url = request.state.service.settings.public_url
+        public_url = request.state["settings"].public_url
         super().__init__(request.method, public_url + request.url.path, headers=request.headers)
         given = parse_qs(encoded.decode(errors="replace"))  # It drops empty values, as RFC 6749 3.1 asks.
         resources = given.pop("resource", [])  # The one parameter that may repeat (RFC 8707 2).
@@ -74,7 +73,7 @@ class Server(AuthorizationServer[Client, Any, Response]):
     @classmethod
     async def run(cls, request: Request, work: Callable[["Server"], T]) -> T:
         """A refusal that `work` returns is committed, with any revocation that it caused. One that it raises is not."""
-        service: Service = request.state.service
+        service = request.state["service"]
         async with service.database.transaction("ax_auth", share="oauth") as session:
             return await to_thread.run_sync(work, cls(session, service.settings.public_url))
 
@@ -100,7 +99,7 @@ class Server(AuthorizationServer[Client, Any, Response]):
         return Grant(**row) if row else None
 
     def is_usable(self, grant: Grant) -> bool:
-        """False once no organization would admit it, so that its client asks the person to sign in again."""
+        """False once no organization accepts the grant, so that its client asks the person to sign in again."""
         return bool(self.value("oauth_grant_usable", credential_id=grant.credential_id))
 
     def end_grant(self, grant: Grant, reason: str) -> None:
@@ -141,7 +140,7 @@ class Server(AuthorizationServer[Client, Any, Response]):
         return respond(status or 200, body, headers)
 
     def send_signal(self, name: str, *args: Any, **kwargs: Any) -> None:
-        """Nothing listens."""
+        """Authlib requires this method, but its signals are not used here."""
 
 
 def respond(status: int, body: Any, headers: list[tuple[str, str]]) -> Response:

@@ -6,8 +6,6 @@ is held while a hash is worked out.
 
 from datetime import timedelta
 
-from starlette.requests import Request
-
 from ax_evals.errors import InvalidArgument, PermissionDenied
 from ax_evals.server.core.db.pool import Database
 from ax_evals.server.core.db.session import Row, Session
@@ -18,6 +16,7 @@ from ax_evals.server.identity.tokens import revoke_everything
 from ax_evals.server.web.sign_in import throttle
 from ax_evals.server.web.sign_in.sessions import start_session
 from ax_evals.server.web.sign_in.settings import sign_in_settings
+from ax_evals.server.web.state import Request
 
 PERIOD = timedelta(minutes=15)
 # The first is lowest, so that a guesser on one network cannot lock the owner out on another.
@@ -34,7 +33,7 @@ async def sign_in(request: Request, email: str, password: str, invitation: Row |
 
 
 async def sign_up(request: Request, invitation: Row, name: str | None, password: str) -> str:
-    """The new account rests on the inviting organization's word, and leaves any other with its address alone."""
+    """Only the inviting organization vouches for the address, so other accounts that use it are not touched."""
     check_new_password(password)
     email = invitation["email"]
     if account := await _account_with(request, email, password):
@@ -48,7 +47,7 @@ async def sign_up(request: Request, invitation: Row, name: str | None, password:
 
 async def change_password(request: Request, user: Row, current: str, new: str, *, revoke_all: bool) -> str:
     check_new_password(new)
-    # Never refunded: each new password is tried against any other account with this address.
+    # This counts even when it succeeds, since a new password is also a guess at other accounts with this address.
     await _spend_attempt(request, user["email"])
     async with _database(request).transaction("ax_auth", writes=False) as session:
         hashes = {row["user_id"]: row["hash"] for row in await session.rows("passwords_of_email", email=user["email"])}
@@ -70,8 +69,7 @@ async def change_password(request: Request, user: Row, current: str, new: str, *
 
 
 def _database(request: Request) -> Database:
-    database: Database = request.state.service.database
-    return database
+    return request.state["service"].database
 
 
 async def _spend_attempt(request: Request, email: str) -> dict[str, int]:

@@ -10,7 +10,6 @@ from datetime import timedelta
 from urllib.parse import parse_qsl, urlencode
 
 from starlette.datastructures import FormData
-from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from ax_evals.errors import InvalidArgument, PermissionDenied
@@ -18,7 +17,8 @@ from ax_evals.server.core.access import Caller, Scope
 from ax_evals.server.core.db.session import Session
 from ax_evals.server.identity.tokens import authenticate, new_token, token_digest
 from ax_evals.server.settings import KIB, Settings
-from ax_evals.server.web.small_bodies import read_at_most
+from ax_evals.server.web.bodies import read_at_most
+from ax_evals.server.web.state import Request
 
 SESSION_LIFETIME = timedelta(days=14)
 MAX_FORM_BYTES = 512 * KIB
@@ -38,11 +38,11 @@ def cookie_name(settings: Settings) -> str:
 
 
 def _cookie(request: Request) -> str | None:
-    return request.cookies.get(cookie_name(request.app.state.settings)) or None
+    return request.cookies.get(cookie_name(request.state["settings"])) or None
 
 
 def set_cookie(request: Request, response: Response, value: str) -> Response:
-    settings: Settings = request.app.state.settings
+    settings = request.state["settings"]
     seconds = int(SESSION_LIFETIME.total_seconds())
     response.set_cookie(cookie_name(settings), value, seconds, secure=_is_https(settings), httponly=True)
     return response
@@ -50,7 +50,7 @@ def set_cookie(request: Request, response: Response, value: str) -> Response:
 
 async def session_caller(request: Request) -> Caller | None:
     cookie = _cookie(request)
-    return await authenticate(request.state.service.database, cookie, "cookie") if cookie else None
+    return await authenticate(request.state["service"].database, cookie, "cookie") if cookie else None
 
 
 async def start_session(request: Request, session: Session, user_id: str, org_id: str | None = None) -> str:
@@ -103,7 +103,7 @@ async def checked_form(request: Request, max_bytes: int = MAX_FORM_BYTES) -> For
 
 
 def _is_from_this_site(request: Request) -> bool:
-    public_url: str = request.app.state.settings.public_url
+    public_url = request.state["settings"].public_url
     as_addressed = f"{public_url.partition(':')[0]}://{request.headers.get('host')}"
     return (
         request.headers.get("origin") in (None, public_url, as_addressed)

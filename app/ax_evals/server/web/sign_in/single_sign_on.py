@@ -1,9 +1,7 @@
-"""Single sign-on: the round trip, tied to one browser, and which account the person who comes back is."""
+"""Single sign-on: sends a browser to the identity provider, and finds the account of the person who comes back."""
 
 from datetime import timedelta
 from secrets import token_urlsafe
-
-from starlette.requests import Request
 
 from ax_evals.errors import NotFound, PermissionDenied
 from ax_evals.server.core.db.session import Row, Session
@@ -12,6 +10,7 @@ from ax_evals.server.identity.tokens import token_digest
 from ax_evals.server.web.sign_in import oidc, throttle
 from ax_evals.server.web.sign_in.sessions import browser_secret, start_session
 from ax_evals.server.web.sign_in.settings import sign_in_settings
+from ax_evals.server.web.state import Request
 
 CALLBACK_PATH = "/login/sso/callback"
 STARTS_A_MINUTE = 300
@@ -22,7 +21,7 @@ _UNVERIFIED = "The identity provider has not verified your email address, so it 
 def _redirect_uri(request: Request) -> str:
     if not sign_in_settings().oidc_issuer:
         raise NotFound("Single sign-on is not set up here.")
-    return f"{request.app.state.settings.public_url}{CALLBACK_PATH}"
+    return request.state["settings"].public_url + CALLBACK_PATH
 
 
 def _secrets(request: Request, state: str) -> dict[str, str]:
@@ -36,7 +35,7 @@ def _flow_digest(request: Request, state: str) -> bytes:
 
 async def begin(request: Request, next_path: str, invitation: Row | None = None, linking: str | None = None) -> str:
     """Returns the provider's address to send the browser to. `linking` is the signed-in user to connect."""
-    redirect_uri, state, database = _redirect_uri(request), token_urlsafe(24), request.state.service.database
+    redirect_uri, state, database = _redirect_uri(request), token_urlsafe(24), request.state["service"].database
     limits = {f"sso from {throttle.client_network(request)}": STARTS_A_MINUTE}
     await throttle.spend(database, limits, timedelta(minutes=1))
     url = await oidc.authorization_url(redirect_uri, state, **_secrets(request, state))
@@ -53,7 +52,7 @@ async def begin(request: Request, next_path: str, invitation: Row | None = None,
 
 async def finish(request: Request) -> tuple[str, str]:
     """Returns the new session's cookie, and where to go next."""
-    redirect_uri, database = _redirect_uri(request), request.state.service.database
+    redirect_uri, database = _redirect_uri(request), request.state["service"].database
     state, code = request.query_params.get("state", ""), request.query_params.get("code")
     if not code:
         raise PermissionDenied("The identity provider did not sign you in.")

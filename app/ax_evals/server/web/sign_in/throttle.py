@@ -4,11 +4,10 @@ from datetime import timedelta
 from ipaddress import IPv6Address, ip_address, ip_network
 from math import ceil
 
-from starlette.requests import Request
-
 from ax_evals.errors import ResourceExhausted
 from ax_evals.server.core.db.pool import Database
 from ax_evals.server.identity.tokens import token_digest
+from ax_evals.server.web.state import Request
 
 
 def client_network(request: Request) -> str:

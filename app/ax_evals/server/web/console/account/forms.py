@@ -1,9 +1,8 @@
 """What the settings pages' forms share."""
 
-from starlette.requests import Request
-
 from ax_evals.errors import AlreadyExists, FailedPrecondition, InvalidArgument, ResourceExhausted
 from ax_evals.server.core.access import Caller
+from ax_evals.server.web.state import Request
 
 # Refusals that are shown beside the form, since the person can put them right there.
 CORRECTABLE = (InvalidArgument, AlreadyExists, FailedPrecondition, ResourceExhausted)
@@ -11,7 +10,7 @@ CORRECTABLE = (InvalidArgument, AlreadyExists, FailedPrecondition, ResourceExhau
 
 def field(request: Request, name: str) -> str:
     """A field of the checked form, which is empty if it was not sent."""
-    return str(request.state.form.get(name, ""))
+    return str(request.state["form"].get(name, ""))
 
 
 def page_org(request: Request, caller: Caller) -> str | None:
@@ -20,5 +19,5 @@ def page_org(request: Request, caller: Caller) -> str | None:
 
 
 def shown_at(request: Request, path: str) -> Request:
-    """For a page that answers a form sent to another path: its links must lead to the page, and not to the form's."""
+    """The request as if it were for `path`, so that links on a form's result page do not lead to the POST URL."""
     return Request({**request.scope, "path": path})

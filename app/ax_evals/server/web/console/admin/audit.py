@@ -1,10 +1,10 @@
 """The audit log's page."""
 
-from starlette.requests import Request
 from starlette.responses import Response
 
 from ax_evals.server.core.access import Caller
 from ax_evals.server.web.console.pages import page, render
+from ax_evals.server.web.state import Request
 
 # What the filter offers. An action that is not here is still listed, under its own name.
 ACTIONS = {
@@ -36,5 +36,5 @@ ACTIONS = {
 @page
 async def audit_log(request: Request, caller: Caller) -> Response:
     action, token = request.query_params.get("action", ""), request.query_params.get("page")
-    listed = await request.state.service.call(caller, "audit_list", action=action, page_token=token)
+    listed = await request.state["service"].call(caller, "audit_list", action=action, page_token=token)
     return render(request, "admin/audit.html", listed=listed, actions=ACTIONS, action=action)

@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Any
 
-from starlette.requests import Request
 from starlette.responses import Response
 
 from ax_evals.errors import AxError
@@ -11,12 +10,13 @@ from ax_evals.server.core.access import Caller
 from ax_evals.server.core.operation import Payload
 from ax_evals.server.web.console.account.forms import CORRECTABLE, field, page_org, shown_at
 from ax_evals.server.web.console.pages import page, redirect, render
+from ax_evals.server.web.state import Request
 
 
 async def _show(
     request: Request, caller: Caller, error: AxError | None = None, issued: Payload | None = None
 ) -> Response:
-    call, query = partial(request.state.service.call, caller, org_id=page_org(request, caller)), request.query_params
+    call, query = partial(request.state["service"].call, caller, org_id=page_org(request, caller)), request.query_params
     return render(
         shown_at(request, "/admin/members"),
         "admin/members.html",
@@ -31,7 +31,7 @@ async def _show(
 
 async def _change(request: Request, caller: Caller, operation: str, **arguments: Any) -> Response:
     try:
-        done = await request.state.service.call(caller, operation, org_id=page_org(request, caller), **arguments)
+        done = await request.state["service"].call(caller, operation, org_id=page_org(request, caller), **arguments)
     except CORRECTABLE as error:
         return await _show(request, caller, error)
     record = done["record"]

@@ -1,6 +1,6 @@
 from starlette.routing import Route
 
-from ax_evals.server.web.console.admin import audit, members
+from ax_evals.server.web.console.admin import audit, members, oauth_clients
 
 routes = [
     Route("/admin/members", members.members),
@@ -10,4 +10,5 @@ routes = [
     Route("/admin/members/withdraw", members.withdraw_invitation, methods=["POST"]),
     Route("/admin/members/clients", members.restrict_clients, methods=["POST"]),
     Route("/admin/audit", audit.audit_log),
+    *oauth_clients.routes,
 ]

@@ -3,7 +3,6 @@
 from typing import Any
 
 from starlette.datastructures import FormData
-from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
@@ -12,12 +11,13 @@ from ax_evals.server.core.access import Caller, Scope
 from ax_evals.server.identity.scopes import MEANINGS
 from ax_evals.server.web.console.account.forms import field, page_org, shown_at
 from ax_evals.server.web.console.pages import page, redirect, render
+from ax_evals.server.web.state import Request
 
 _PATH = "/admin/clients"
 
 
 async def _call(request: Request, caller: Caller, operation: str, **arguments: Any) -> Any:
-    return await request.state.service.call(caller, operation, org_id=page_org(request, caller), **arguments)
+    return await request.state["service"].call(caller, operation, org_id=page_org(request, caller), **arguments)
 
 
 async def _show(request: Request, caller: Caller, status: int = 200, **context: Any) -> Response:
@@ -36,7 +36,7 @@ async def _show(request: Request, caller: Caller, status: int = 200, **context: 
 async def clients(request: Request, caller: Caller) -> Response:
     if request.method != "POST":
         return await _show(request, caller)
-    form = request.state.form
+    form = request.state["form"]
     try:
         created = await _call(request, caller, "client_create", values=_values(form))
     except InvalidArgument as error:
