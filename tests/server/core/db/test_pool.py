@@ -2,6 +2,7 @@ import asyncio
 from contextlib import AsyncExitStack
 
 import pytest
+from structlog.testing import capture_logs
 
 from ax_evals.errors import InvalidArgument, Unavailable
 from ax_evals.server.core.db.pool import Database
@@ -62,3 +63,16 @@ def test_a_reads_connection_is_lent_again_only_once_its_transaction_has_ended(se
                 )
 
     assert tuple(run_async(asyncio.wait_for(run(), 60))) == (connection_is_lost, True)
+
+
+def test_closing_lets_reads_end(server):
+    async def run():
+        async with Database.open(Settings(database_url=server.database_url)) as database:
+            for _ in range(20):
+                async with database.transaction("ax_request", writes=False):
+                    pass
+        return asyncio.all_tasks() - {asyncio.current_task()}
+
+    with capture_logs() as logged:
+        assert run_async(run()) == set()
+    assert logged == []

@@ -67,8 +67,10 @@ class Database:
         try:
             yield database
         finally:
-            pool.terminate()
-            await asyncio.gather(*database._ending_reads)
+            try:
+                await asyncio.gather(*database._ending_reads)
+            finally:
+                pool.terminate()
 
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Session]:
@@ -139,12 +141,14 @@ class Database:
 
     async def _end_read(self, connection: Any, held: AsyncExitStack) -> None:
         """A read's commit cannot change its answer, so the caller does not wait for it. The pool does."""
-        async with held:
-            try:
-                await connection.execute("commit", timeout=self._settings.pool_timeout)
-            except (*_UNREACHABLE, asyncpg.PostgresError) as error:
-                log.warning("database_unavailable", error=type(error).__name__)
-                _discard(connection)
+        try:
+            await connection.execute("commit", timeout=self._settings.pool_timeout)
+        except (*_UNREACHABLE, asyncpg.PostgresError) as error:
+            log.warning("database_unavailable", error=type(error).__name__)
+            _discard(connection)
+        finally:
+            with suppress(*_UNREACHABLE):  # A connection that was lost just now has left the pool by itself.
+                await held.aclose()
 
     async def _roll_back(self, connection: Any, cause: Exception) -> None:
         try:
