@@ -7,8 +7,6 @@ from typing import Any
 
 import msgspec
 
-SPLITS = ("train", "validation", "test")
-
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 _PLAIN = (str, int, bool, type(None))
 

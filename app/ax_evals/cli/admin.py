@@ -10,7 +10,8 @@ from cyclopts import App, Parameter
 
 from ax_evals.cli.output import say, warn
 from ax_evals.errors import InvalidArgument
-from ax_evals.server.core.access import Role, Scope
+from ax_evals.records.identity import Role
+from ax_evals.server.core.access import Scope
 
 if TYPE_CHECKING:
     from ax_evals.server.core.db.session import Session

@@ -7,7 +7,8 @@ import msgspec
 
 from ax_evals.client.lock import HashMismatch, Pin
 from ax_evals.client.records import Case
-from ax_evals.hashing import SPLITS, body_digest, canon, case_digest, content_digest, shown
+from ax_evals.hashing import body_digest, canon, case_digest, content_digest, shown
+from ax_evals.records.datasets import SPLITS
 
 _decode = msgspec.json.Decoder(Case).decode
 _encode = msgspec.json.Encoder().encode

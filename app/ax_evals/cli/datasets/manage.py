@@ -8,7 +8,7 @@ from ax_evals.cli.datasets.review import describe_overlap
 from ax_evals.cli.options import InDataset, InEval
 from ax_evals.cli.output import print_created, print_json, print_rows, progress, say, warn
 from ax_evals.client import DatasetVersion
-from ax_evals.hashing import SPLITS
+from ax_evals.records.datasets import SPLITS
 
 
 def list_datasets(*, where: InEval) -> None:

@@ -1,40 +1,15 @@
 """Where a run's failures are concentrated. Graders and tags are visible, so no group comes from hidden content."""
 
-from typing import Annotated, Literal
-
-from pydantic import Field
-
-from ax_evals.server.analysis.compare import RunBrief, lower_is_better
+from ax_evals.records.analysis import FailureGroup, FailurePage, FailureTotals
+from ax_evals.records.datasets import Split
+from ax_evals.server.catalog.evals import lower_is_better
 from ax_evals.server.core.access import Scope
 from ax_evals.server.core.arguments import OnEval, Paged
 from ax_evals.server.core.call import Call
-from ax_evals.server.core.fields import Split
 from ax_evals.server.core.json_values import decode
-from ax_evals.server.core.operation import Payload, operation
+from ax_evals.server.core.operation import operation
 from ax_evals.server.core.paging import Pager
-from ax_evals.server.core.shapes import Page, Shape
-from ax_evals.server.runs.runs import LatestRun, latest_run_id
-
-
-class Failing(Shape):
-    count: Annotated[int, Field(description="Cases with a trial that failed or had an error")]
-    cases: Annotated[int, Field(description="Cases with a verdict; for a tag, those that have it")]
-    rate: float | None
-    case_keys: Annotated[list[str], Field(description="Up to five, test cases last")]
-
-
-class FailureGroup(Failing):
-    kind: Literal["grader", "tag"]
-    name: str
-
-
-class FailureTotals(Failing):
-    errors: Annotated[int, Field(description="Of the failing cases, those with an error")]
-
-
-class FailurePage(Page[FailureGroup]):
-    run: RunBrief
-    totals: FailureTotals
+from ax_evals.server.runs.runs import LatestRun, latest_run_id, read_brief
 
 
 class Failures(Paged, OnEval):
@@ -42,8 +17,8 @@ class Failures(Paged, OnEval):
     split: Split | None = None
 
 
-@operation(Scope.READ, FailurePage)
-async def eval_failures(call: Call, args: Failures) -> Payload:
+@operation(Scope.READ)
+async def eval_failures(call: Call, args: Failures) -> FailurePage:
     """Groups a run's failing cases by grader and by tag, largest first, each with a count, a rate and a few case keys
     for eval_result_detail (test cases last). It shows what fails in one run; eval_compare shows what newly broke.
     Needs no reveal."""
@@ -55,7 +30,7 @@ async def eval_failures(call: Call, args: Failures) -> Payload:
         "",
         "",
     )
-    run = await call.one("run_brief", run_id=run_id)
+    run = await read_brief(call, run_id)
     found = await call.one(
         "failure_groups",
         run_id=run_id,
@@ -66,8 +41,9 @@ async def eval_failures(call: Call, args: Failures) -> Payload:
         after_name=after_name,
         limit=pager.limit,
     )
-    totals = decode(found["totals"])
-    totals |= {"rate": totals["count"] / totals["cases"] if totals["cases"] else None}
+    totals: FailureTotals = decode(found["totals"])
+    totals["rate"] = totals["count"] / totals["cases"] if totals["cases"] else None
     totals["case_keys"] = totals["case_keys"] or []
-    rows = decode(found["page"])
-    return pager.page(rows, lambda row: (run_id, row["count"], row["kind"], row["name"]), run=run, totals=totals)
+    groups: list[FailureGroup] = decode(found["page"])
+    page = pager.page(groups, lambda row: (run_id, row["count"], row["kind"], row["name"]), beside=[run, totals])
+    return {"run": run, "totals": totals, **page}

@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 from secrets import token_hex
-from typing import Literal
 
-Role = Literal["viewer", "member", "admin"]
+from ax_evals.records.identity import Role
 
 
 class Scope(StrEnum):

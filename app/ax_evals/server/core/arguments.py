@@ -14,6 +14,9 @@ from ax_evals.server.settings import Settings
 
 _PROBLEMS_SHOWN = 5
 
+# The default of a field that may be left out but may not be null.
+OMITTED: Any = None
+
 
 class Values(BaseModel):
     """An object inside the arguments. Here null and "" are values."""

@@ -1,11 +1,13 @@
 """What a handler works with: one transaction, already admitted to one organization."""
 
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from ax_evals.errors import AxError, NotFound
 from ax_evals.server.core.access import Caller
-from ax_evals.server.core.db.session import Row, Session
+from ax_evals.server.core.db.session import Row, Session, as_shape
 from ax_evals.server.settings import Settings
+
+T = TypeVar("T")
 
 
 class Call(Session):
@@ -32,6 +34,9 @@ class Call(Session):
         if row is None:
             raise missing or NotFound("It was deleted a moment ago. List again to see what there is.")
         return row
+
+    async def record(self, shape: type[T], name: str, missing: AxError | None = None, /, **parameters: Any) -> T:
+        return as_shape(shape, await self.one(name, missing, **parameters))
 
     async def audit(self, action: str, /, **details: Any) -> None:
         await self.execute("audit", action=action, details=details)

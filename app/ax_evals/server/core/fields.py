@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, cast
+from typing import Annotated, Any, cast
 
 from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, ValidationInfo
 from pydantic_core import to_json
@@ -99,7 +99,6 @@ def rfc3339(moment: datetime) -> str:
 NoBoolean = BeforeValidator(_not_a_boolean)
 NoteSized = AfterValidator(_note_sized)
 
-Split = Literal["train", "validation", "test"]
 Label = Annotated[str, AfterValidator(_label)]
 Name = Annotated[Label, AfterValidator(_not_a_uuid)]
 Reference = Annotated[Label, Field(description="UUID or name")]

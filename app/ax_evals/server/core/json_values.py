@@ -11,6 +11,7 @@ from ax_evals.errors import InvalidArgument
 from ax_evals.server.settings import Settings
 
 encode = msgspec.json.Encoder().encode
+encode_lines = msgspec.json.Encoder().encode_lines
 decode = msgspec.json.Decoder().decode
 
 # Parsers stop at 4,300 digits, but only some of them count the sign. What one lets in, all must read back.

@@ -1,18 +1,19 @@
 """An operation is declared once. Its MCP tool, HTTP route, OpenAPI entry and reference page derive from this."""
 
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, get_type_hints
+from typing import Any, Generic, Literal, TypedDict, TypeVar, get_args, get_type_hints
 
-from pydantic import BaseModel
-
-from ax_evals.server.core.access import LEAST_ROLE, Role, Scope
+from ax_evals.records.identity import Role
+from ax_evals.server.core.access import LEAST_ROLE, Scope
 from ax_evals.server.core.arguments import Arguments
 from ax_evals.server.core.call import Call
 
 Payload = dict[str, Any]
-Handler = Callable[[Call, Any], Awaitable[Payload]]
+Handler = Callable[[Call, Any], Awaitable[Mapping[str, Any]]]
+H = TypeVar("H", bound=Handler)
+T = TypeVar("T")
 
 Effect = Literal["reads", "adds", "changes", "irreversible"]
 # What must stand before the handler runs: an organization with agent evals enabled, any organization, or only a user.
@@ -22,13 +23,18 @@ Body = Literal["json", "upload", "download"]
 DECLARED: dict[str, "Operation"] = {}
 
 
+class Chunk(TypedDict, Generic[T]):
+    rows: list[T]
+    after: str | None
+
+
 @dataclass(frozen=True)
 class Operation:
     name: str
     description: str
     handler: Handler
     arguments: type[Arguments]
-    returns: type[BaseModel]
+    returns: Any  # The payload's type, or for a download that of one row.
     scope: Scope | None
     role: Role | None
     effect: Effect
@@ -48,7 +54,6 @@ class Operation:
 
 def operation(
     scope: Scope | None,
-    returns: type[BaseModel],
     *,
     effect: Effect = "reads",
     idempotent: bool = False,
@@ -56,20 +61,22 @@ def operation(
     within: Within = "evals",
     body: Body = "json",
     bulk: bool = False,
-) -> Callable[[Handler], Handler]:
-    """Declares `async def name(call: Call, args: Model)`, whose docstring is the description that models read.
+) -> Callable[[H], H]:
+    """Declares `async def name(call: Call, args: Model) -> Shape`. Its docstring is the description that models read.
 
     `tool=False` offers it over HTTP alone. `bulk` gives its statements AX_BULK_TIMEOUT. An upload reads `call.upload`.
-    A download returns `rows` and `after`, and is called again with that `after` until it is empty.
+    A download returns a `Chunk`, and is called again with its `after` until that is None.
+    `idempotent` says that repeating the call is harmless, so clients may retry it.
     """
 
-    def declare(handler: Handler) -> Handler:
+    def declare(handler: H) -> H:
+        types = get_type_hints(handler)
         DECLARED[handler.__name__] = Operation(
             name=handler.__name__,
             description=" ".join((inspect.getdoc(handler) or "").split()),
             handler=handler,
-            arguments=get_type_hints(handler)["args"],
-            returns=returns,
+            arguments=types["args"],
+            returns=get_args(types["return"])[0] if body == "download" else types["return"],
             scope=scope,
             role=None if within == "account" else LEAST_ROLE[scope or Scope.READ],
             effect=effect,

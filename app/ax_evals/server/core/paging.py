@@ -1,34 +1,37 @@
 """Keyset pages, bounded by rows and by bytes, with tokens that belong to one query."""
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from hashlib import sha256
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from msgspec import Raw
 
 from ax_evals.errors import InvalidArgument
 from ax_evals.hashing import canon
+from ax_evals.records.envelopes import Page
 from ax_evals.server.core.admission import CHAIN
 from ax_evals.server.core.arguments import Paged
 from ax_evals.server.core.call import Call
-from ax_evals.server.core.db.session import Row
 from ax_evals.server.core.json_values import decode, encode
-from ax_evals.server.core.operation import Payload
 
 DEFAULT_ROWS = 50
 DEFAULT_BYTES = 60_000
 MAX_BYTES = 4 * 2**20
 _TOKEN_BYTES = 300
-_ENVELOPE_BYTES = _TOKEN_BYTES + 100
+_ENVELOPE_BYTES = _TOKEN_BYTES + 150
 _CHECK_BYTES = 9
 _NOT_A_FILTER = {"page_size", "page_token", "fields", *CHAIN}
+_NIL_UUID = "00000000-0000-0000-0000-000000000000"
+# Where a list that is ordered by a time and an id starts.
+OLDEST_FIRST, NEWEST_FIRST = ("-infinity", _NIL_UUID), ("infinity", _NIL_UUID)
 
-Show = Callable[[Row], Row]
+T = TypeVar("T")
+R = TypeVar("R", bound=Mapping[str, Any])
 
 
-def only(fields: Collection[str]) -> Show:
-    return lambda row: {name: value for name, value in row.items() if name in fields}
+def only(fields: Collection[str], row: R) -> R:
+    return cast(R, {name: value for name, value in row.items() if name in fields})
 
 
 class Pager:
@@ -51,10 +54,12 @@ class Pager:
         filters = {name: value for name, value in args.__dict__.items() if name not in _NOT_A_FILTER}
         return cls(call, args.page_size, args.page_token, filters)
 
-    def page(self, rows: list[Row], position: Callable[[Row], Any], show: Show | None = None, **beside: Any) -> Payload:
+    def page(
+        self, rows: list[T], position: Callable[[T], Any], show: Callable[[T], T] | None = None, beside: object = None
+    ) -> Page[T]:
         """`position` gives the JSON value that the next page gets as `after`. It must hold nothing held out.
 
-        `beside` is the rest of the payload, which shares the page's bytes.
+        `beside` is what else the payload holds, which shares the page's bytes.
         """
         spent = len(encode(beside))
         taken, token = self.take(map(show, rows) if show else rows, spent), ""
@@ -64,10 +69,11 @@ class Pager:
             if len(token) <= _TOKEN_BYTES or len(fewer := self.take(taken, spent + len(token))) == len(taken):
                 break
             taken = fewer
-        return {**beside, "rows": taken, "nextPageToken": token}
+        return {"rows": taken, "nextPageToken": token}
 
-    def take(self, rows: Iterable[Any], spent: int = 0) -> list[Raw]:
-        taken: list[Raw] = []
+    def take(self, rows: Iterable[T], spent: int = 0) -> list[T]:
+        """As many rows as fit. They come back encoded, so that none is encoded twice: do not read them."""
+        taken: list[Any] = []
         room = self.max_bytes - _ENVELOPE_BYTES - spent
         for row in rows:
             text = encode(row)
@@ -97,11 +103,11 @@ class Pager:
         )
 
 
-async def page_by_time(
-    call: Call, args: Paged, query: str, column: str = "created_at", show: Show | None = None, /, **parameters: Any
-) -> Payload:
-    """For a query ordered by a time and then `id`, which takes `:after_time` (text) and `:after_id`."""
+async def page_by_age(
+    call: Call, args: Paged, shape: type[R], query: str, start: tuple[str, str], /, **parameters: Any
+) -> Page[R]:
+    """For a query ordered by `created_at` and then `id`, which takes `:after_time` (text) and `:after_id`."""
     pager = Pager.of(call, args)
-    after_time, after_id = pager.after or (None, None)
-    rows = await call.rows(query, after_time=after_time, after_id=after_id, limit=pager.limit, **parameters)
-    return pager.page(rows, lambda row: (row[column], row["id"]), show)
+    after_time, after_id = pager.after or start
+    rows = await call.records(shape, query, after_time=after_time, after_id=after_id, limit=pager.limit, **parameters)
+    return pager.page(rows, lambda row: (row["created_at"], row["id"]))

@@ -3,6 +3,7 @@
 from functools import cache
 from typing import Any
 
+import msgspec
 from pydantic import BaseModel
 
 Schema = dict[str, Any]
@@ -20,9 +21,16 @@ def input_schema(model: type[BaseModel]) -> Schema:
 
 
 @cache
-def output_schema(model: type[BaseModel]) -> Schema:
-    schema = model.model_json_schema()
-    return _flatten(schema, schema.get("$defs", {}), nullable=True)
+def output_schema(shape: Any) -> Schema:
+    schema, definitions = record_schema(shape)
+    return _flatten(schema, definitions, nullable=True)
+
+
+def record_schema(shape: Any) -> tuple[Schema, Schema]:
+    """The schema of a shape from `ax_evals.records`, and by name those of the records that it refers to."""
+    (reference,), definitions = msgspec.json.schema_components([shape])
+    schema = definitions.pop(reference["$ref"].rpartition("/")[2])
+    return schema, definitions
 
 
 def _flatten(node: Schema, definitions: Schema, *, nullable: bool) -> Schema:
@@ -50,7 +58,7 @@ def _flatten(node: Schema, definitions: Schema, *, nullable: bool) -> Schema:
             flat[key] = flatten(flat[key])
     if flat.get("additionalProperties") is True:
         del flat["additionalProperties"]
-    return {"type": ANY_JSON} | flat
+    return {"type": "string" if "enum" in flat else ANY_JSON} | flat
 
 
 def _listed(kind: str | list[str]) -> list[str]:

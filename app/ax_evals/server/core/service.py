@@ -15,7 +15,7 @@ from ax_evals.server.core.arguments import Arguments, validate
 from ax_evals.server.core.call import Call
 from ax_evals.server.core.db.pool import Database
 from ax_evals.server.core.db.session import Row
-from ax_evals.server.core.json_values import decode, encode
+from ax_evals.server.core.json_values import decode, encode, encode_lines
 from ax_evals.server.core.logs import describe, log
 from ax_evals.server.core.operation import Operation, Payload
 from ax_evals.server.core.rate_limit import RateLimiter
@@ -73,7 +73,7 @@ class Service:
             args = self._accept(caller, operation, arguments)
             while True:
                 payload = await self._transact(caller, operation, args, entered)
-                yield b"\n".join([*payload["rows"], b""])
+                yield encode_lines(payload["rows"])
                 if not payload["after"]:
                     return
                 resolved = {link: entered[link] for link in CHAIN if entered[link]}
@@ -91,7 +91,7 @@ class Service:
 
     async def _transact(
         self, caller: Caller, operation: Operation, args: Arguments, entered: Row, upload: IO[bytes] | None = None
-    ) -> Payload:
+    ) -> Mapping[str, Any]:
         try:
             async with self.database.transaction(
                 "ax_request", writes=operation.writes, bulk=operation.bulk, share=caller.org_id

@@ -21,8 +21,8 @@ def changes_to(current: Row, expected_updated_at: datetime, values: Values) -> R
     return values.given()
 
 
-async def update_record(call: Call, subject: str, expected_updated_at: datetime, values: Values) -> None:
-    """Runs the queries `<subject>_lock`, which selects the writable columns, and `<subject>_update`."""
-    current = await call.one(f"{subject}_lock")
+async def update_record(call: Call, expected_updated_at: datetime, values: Values, *, lock: str, update: str) -> None:
+    """`lock` names the query that selects the writable columns, and `update` the one that writes them."""
+    current = await call.one(lock)
     changed = changes_to(current, expected_updated_at, values)
-    await call.execute(f"{subject}_update", **current | values.model_dump(include=set(changed)))
+    await call.execute(update, **current | values.model_dump(include=set(changed)))

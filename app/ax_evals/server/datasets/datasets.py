@@ -5,33 +5,15 @@ from typing import Annotated
 from pydantic import Field
 
 from ax_evals.errors import FailedPrecondition
+from ax_evals.records.datasets import Dataset
+from ax_evals.records.envelopes import Deleted, Page, Record
 from ax_evals.server.core.access import Scope
-from ax_evals.server.core.arguments import LastSeen, OnDataset, OnEval, Paged, Values
+from ax_evals.server.core.arguments import OMITTED, LastSeen, OnDataset, OnEval, Paged, Values
 from ax_evals.server.core.call import Call
 from ax_evals.server.core.fields import Metadata, Name, Note
-from ax_evals.server.core.operation import Payload, operation
-from ax_evals.server.core.paging import page_by_time
-from ax_evals.server.core.shapes import OMITTED, Deleted, Page, Record, Shape
+from ax_evals.server.core.operation import operation
+from ax_evals.server.core.paging import OLDEST_FIRST, page_by_age
 from ax_evals.server.core.updates import update_record
-
-
-class SplitCounts(Shape):
-    train: int
-    validation: int
-    test: int
-
-
-class Dataset(Shape):
-    id: str
-    eval_id: str
-    name: str
-    description: str | None
-    metadata: Metadata
-    archived: bool
-    latest_version: int | None
-    case_counts: Annotated[SplitCounts, Field(description="The draft's active cases")]
-    created_at: str
-    updated_at: str
 
 
 class NewDataset(Values):
@@ -59,44 +41,43 @@ class DatasetUpdate(OnDataset):
 
 
 async def lock_draft(call: Call) -> None:
-    """Waits for the dataset's other writers, and makes the draft's `:edition` a default parameter."""
+    """Waits for the dataset's other writers, and keeps them waiting until the call ends."""
     draft = await call.one("draft_lock")
     if draft["archived"]:
         raise FailedPrecondition("The dataset is archived. To change it, first set archived to false (dataset_update).")
-    call.defaults["edition"] = draft["edition"]
 
 
-@operation(Scope.READ, Page[Dataset])
-async def dataset_list(call: Call, args: DatasetList) -> Payload:
+@operation(Scope.READ)
+async def dataset_list(call: Call, args: DatasetList) -> Page[Dataset]:
     """Lists an eval's datasets, each with its latest version and its draft's case counts by split."""
-    return await page_by_time(call, args, "dataset_page")
+    return await page_by_age(call, args, Dataset, "dataset_page", OLDEST_FIRST)
 
 
-@operation(Scope.READ, Record[Dataset])
-async def dataset_get(call: Call, args: OnDataset) -> Payload:
+@operation(Scope.READ)
+async def dataset_get(call: Call, args: OnDataset) -> Record[Dataset]:
     """Gets one dataset: its latest_version, its draft's case counts, and the updated_at that dataset_update needs."""
-    return {"record": await call.one("dataset_get")}
+    return {"record": await call.record(Dataset, "dataset_get")}
 
 
-@operation(Scope.DATASETS, Record[Dataset], effect="adds")
-async def dataset_create(call: Call, args: DatasetCreate) -> Payload:
+@operation(Scope.DATASETS, effect="adds")
+async def dataset_create(call: Call, args: DatasetCreate) -> Record[Dataset]:
     """Creates an empty dataset in an eval. Add cases with dataset_cases_upsert, then call dataset_publish."""
     dataset_id = await call.value("dataset_create", **dict(args.values))
-    return {"record": await call.one("dataset_get", dataset_id=dataset_id)}
+    return {"record": await call.record(Dataset, "dataset_get", dataset_id=dataset_id)}
 
 
-@operation(Scope.DATASETS, Record[Dataset], effect="changes")
-async def dataset_update(call: Call, args: DatasetUpdate) -> Payload:
+@operation(Scope.DATASETS, effect="changes")
+async def dataset_update(call: Call, args: DatasetUpdate) -> Record[Dataset]:
     """Changes the given fields of a dataset, not its cases. Fails with Aborted if someone else changed it first."""
-    await update_record(call, "dataset", args.expected_updated_at, args.values)
+    await update_record(call, args.expected_updated_at, args.values, lock="dataset_lock", update="dataset_update")
     return await dataset_get(call, args)
 
 
-@operation(Scope.DATASETS, Record[Deleted], effect="irreversible", tool=False, bulk=True)
-async def dataset_delete(call: Call, args: OnDataset) -> Payload:
+@operation(Scope.DATASETS, effect="irreversible", tool=False, bulk=True)
+async def dataset_delete(call: Call, args: OnDataset) -> Record[Deleted]:
     """Deletes a dataset that has no version, with its draft cases."""
     await call.one("draft_lock")
-    dataset = await call.one("dataset_get")
+    dataset = await call.record(Dataset, "dataset_get")
     if dataset["latest_version"] is not None:
         raise FailedPrecondition("The dataset has a version, and versions are kept for good. Archive it instead.")
     await call.execute("dataset_delete")

@@ -1,37 +1,19 @@
 """What changed between two versions, or since one."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
+from ax_evals.records.datasets import CaseChange, ChangeCounts, DiffPage, SnapshotRow
 from ax_evals.server.core.access import Scope
 from ax_evals.server.core.arguments import OnDataset, Paged
 from ax_evals.server.core.call import Call
-from ax_evals.server.core.db.session import Row
+from ax_evals.server.core.db.session import Row, as_shape
 from ax_evals.server.core.fields import VersionNumber
-from ax_evals.server.core.operation import Payload, operation
+from ax_evals.server.core.operation import operation
 from ax_evals.server.core.paging import Pager
-from ax_evals.server.core.shapes import Page, Shape
-from ax_evals.server.datasets.draft.reading import SnapshotRow
 from ax_evals.server.datasets.versions import read_snapshot_version
-from ax_evals.server.heldout.redaction import CASE_CONTENT, MARKER, redact
-
-
-class CaseChange(Shape):
-    case_key: str
-    change: Literal["added", "removed", "changed"]
-    before: SnapshotRow | None
-    after: SnapshotRow | None
-
-
-class ChangeCounts(Shape):
-    added: int
-    removed: int
-    changed: int
-
-
-class DiffPage(Page[CaseChange]):
-    counts: ChangeCounts
+from ax_evals.server.heldout.redaction import CASE_CONTENT, MARKER, redact, wanted_content
 
 
 class Diff(Paged, OnDataset):
@@ -39,31 +21,31 @@ class Diff(Paged, OnDataset):
     to_version: Annotated[VersionNumber | None, Field(description="Default: the draft")] = None
 
 
-@operation(Scope.READ, DiffPage)
-async def dataset_diff(call: Call, args: Diff) -> Payload:
+@operation(Scope.READ)
+async def dataset_diff(call: Call, args: Diff) -> DiffPage:
     """Lists the cases added, removed or changed since a version, with counts. Use it to review the draft before
     dataset_publish. If either side of a case is held out, both come redacted."""
     pager = Pager.of(call, args)
-    before = await read_snapshot_version(call, args.from_version)
-    # In the draft, the policy alone decides which test cases the caller sees.
-    show_after = args.to_version is None or (await read_snapshot_version(call, args.to_version))["revealed"]
+    for version in filter(None, (args.from_version, args.to_version)):
+        await read_snapshot_version(call, version)
     rows = await call.rows(
-        "diff/diff_to_version" if args.to_version else "diff/diff_to_draft",
+        "diff_to_version" if args.to_version else "diff_to_draft",
         version=args.from_version,
         to_version=args.to_version,
-        show_before=before["revealed"],
-        show_after=show_after,
         after=pager.after or "",
         limit=pager.limit,
         max_bytes=pager.max_bytes,
+        **wanted_content(None),
     )
-    counts = {change: rows[0][change] for change in ChangeCounts.model_fields}
-    return pager.page([row for row in rows if row["change"]], lambda row: row["case_key"], _shown, counts=counts)
+    counts: ChangeCounts = {"added": rows[0]["added"], "removed": rows[0]["removed"], "changed": rows[0]["changed"]}
+    changes = [_change(row) for row in rows if row["change"]]
+    return {"counts": counts, **pager.page(changes, lambda change: change["case_key"], beside=counts)}
 
 
-def _shown(row: Row) -> Row:
-    def side(name: str) -> Row | None:
+def _change(row: Row) -> CaseChange:
+    def side(name: str) -> SnapshotRow | None:
         fields = {field: row[f"{name}_{field}"] for field in ("split", "tags", *CASE_CONTENT)}
-        return redact({"case_key": row["case_key"], **fields, MARKER: row[MARKER]}) if fields["split"] else None
+        case = as_shape(SnapshotRow, {"case_key": row["case_key"], **fields, MARKER: row[MARKER]})
+        return redact(case) if case["split"] else None
 
     return {"case_key": row["case_key"], "change": row["change"], "before": side("before"), "after": side("after")}

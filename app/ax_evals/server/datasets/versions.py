@@ -5,45 +5,18 @@ from typing import Annotated
 from pydantic import Field
 
 from ax_evals.errors import AlreadyExists, FailedPrecondition, NotFound
+from ax_evals.records.datasets import Version
+from ax_evals.records.envelopes import Page, Record
 from ax_evals.server.core.access import Scope
 from ax_evals.server.core.arguments import OnDataset, Paged, Values
 from ax_evals.server.core.call import Call
-from ax_evals.server.core.db.session import Row
 from ax_evals.server.core.fields import Id, Note, VersionNumber
-from ax_evals.server.core.operation import Payload, operation
+from ax_evals.server.core.operation import operation
 from ax_evals.server.core.paging import Pager
-from ax_evals.server.core.shapes import Page, Record, Shape
-from ax_evals.server.datasets.datasets import SplitCounts, lock_draft
+from ax_evals.server.datasets.datasets import lock_draft
+from ax_evals.server.heldout.reveals import NO_SUCH_VERSION
 
 _ABOVE_EVERY_VERSION = 2**31 - 1
-
-
-class SplitHashes(Shape):
-    train: str
-    validation: str
-    test: str
-
-
-class Exposure(Shape):
-    split_overlap: int
-    previously_visible: int
-
-
-class Version(Shape):
-    id: str
-    dataset_id: str
-    version: int
-    content_hash: str | None
-    split_hashes: SplitHashes | None
-    case_counts: SplitCounts | None
-    has_snapshot: bool
-    notes: str | None
-    published_by: str
-    created_at: str
-    test_exposure: Annotated[Exposure | None, Field(description="Test cases found leaked at publishing")]
-    revealed: Annotated[bool, Field(description="Whether this caller sees its test cases")]
-    reveal_count: int
-    test_run_count: Annotated[int, Field(description="Runs against every version with this test split")]
 
 
 class NewVersion(Values):
@@ -67,17 +40,15 @@ class VersionFind(OnDataset):
     version: Annotated[VersionNumber | None, Field(description="Default: the latest")] = None
 
 
-async def read_version(call: Call, number: int | None) -> Row:
+async def read_version(call: Call, number: int | None) -> Version:
     """The version of that number, or the latest."""
     missing = NotFound(
-        "version matches no version of this dataset. dataset_versions shows them."
-        if number
-        else "The dataset has no version yet. Publish one with dataset_publish."
+        NO_SUCH_VERSION if number else "The dataset has no version yet. Publish one with dataset_publish."
     )
-    return await call.one("version_find", missing, low=number or 1, high=number or _ABOVE_EVERY_VERSION)
+    return await call.record(Version, "version_find", missing, low=number or 1, high=number or _ABOVE_EVERY_VERSION)
 
 
-async def read_snapshot_version(call: Call, number: int | None) -> Row:
+async def read_snapshot_version(call: Call, number: int | None) -> Version:
     version = await read_version(call, number)
     if not version["has_snapshot"]:
         raise FailedPrecondition(
@@ -95,30 +66,30 @@ async def version_taken(call: Call, number: int) -> AlreadyExists:
     )
 
 
-@operation(Scope.READ, Page[Version])
-async def dataset_versions(call: Call, args: VersionList) -> Payload:
+@operation(Scope.READ)
+async def dataset_versions(call: Call, args: VersionList) -> Page[Version]:
     """Lists a dataset's published versions, newest first, with hashes, case counts and whether you have revealed
     each. test_run_count counts the runs on that same test split, across versions: many runs wear it out."""
     pager = Pager.of(call, args)
-    rows = await call.rows("version_page", before=pager.after or _ABOVE_EVERY_VERSION, limit=pager.limit)
+    rows = await call.records(Version, "version_page", before=pager.after or _ABOVE_EVERY_VERSION, limit=pager.limit)
     return pager.page(rows, lambda row: row["version"])
 
 
-@operation(Scope.READ, Record[Version])
-async def dataset_version_get(call: Call, args: VersionGet) -> Payload:
+@operation(Scope.READ)
+async def dataset_version_get(call: Call, args: VersionGet) -> Record[Version]:
     """Gets one version's record by its UUID. For its cases, use dataset_version_cases."""
     missing = NotFound("id matches no version of this dataset. dataset_versions shows them.")
-    return {"record": await call.one("version_get", missing, id=args.id)}
+    return {"record": await call.record(Version, "version_get", missing, id=args.id)}
 
 
-@operation(Scope.READ, Record[Version], tool=False)
-async def dataset_version_find(call: Call, args: VersionFind) -> Payload:
+@operation(Scope.READ, tool=False)
+async def dataset_version_find(call: Call, args: VersionFind) -> Record[Version]:
     """Gets a version by its number, or the latest."""
     return {"record": await read_version(call, args.version)}
 
 
-@operation(Scope.DATASETS, Record[Version], effect="irreversible", tool=False)
-async def dataset_version_register(call: Call, args: VersionCreate) -> Payload:
+@operation(Scope.DATASETS, effect="irreversible", tool=False)
+async def dataset_version_register(call: Call, args: VersionCreate) -> Record[Version]:
     """Records a version without a snapshot, for history whose cases are gone. It may be numbered below the latest.
     Results recorded against it state their own split."""
     await lock_draft(call)

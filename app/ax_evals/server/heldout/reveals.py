@@ -4,25 +4,17 @@ from typing import Annotated
 
 from pydantic import Field
 
+from ax_evals.errors import NotFound
+from ax_evals.records.datasets import Reveal
+from ax_evals.records.envelopes import Page, Record
 from ax_evals.server.core.access import Scope
 from ax_evals.server.core.arguments import OnDataset, Paged
 from ax_evals.server.core.call import Call
 from ax_evals.server.core.fields import Note, VersionNumber
-from ax_evals.server.core.operation import Payload, operation
-from ax_evals.server.core.paging import page_by_time
-from ax_evals.server.core.shapes import Page, Record, Shape
-from ax_evals.server.datasets.versions import read_version
+from ax_evals.server.core.operation import operation
+from ax_evals.server.core.paging import NEWEST_FIRST, page_by_age
 
-
-class Reveal(Shape):
-    id: str
-    dataset_id: str
-    version: int
-    user_id: str
-    user_name: Annotated[str | None, Field(description="The user's email, or the service account's name")]
-    client_id: str | None
-    reason: str | None
-    created_at: str
+NO_SUCH_VERSION = "version matches no version of this dataset. dataset_versions shows them."
 
 
 class RecordReveal(OnDataset):
@@ -34,17 +26,16 @@ class RevealList(Paged, OnDataset):
     pass
 
 
-@operation(Scope.REVEAL, Record[Reveal], effect="irreversible", idempotent=True)
-async def dataset_reveal(call: Call, args: RecordReveal) -> Payload:
+@operation(Scope.REVEAL, effect="irreversible", idempotent=True)
+async def dataset_reveal(call: Call, args: RecordReveal) -> Record[Reveal]:
     """RecordReveal: shows your user a version's test cases and their results, for good, and records that in the
     audit log. A test score means less once whoever tunes the agent has seen the cases, so call this only if the user
     has asked for a reveal."""
-    version = await read_version(call, args.version)
-    await call.execute("reveal_record", version=args.version, has_snapshot=version["has_snapshot"], reason=args.reason)
-    return {"record": await call.one("reveal_own", version=args.version)}
+    await call.execute("reveal_record", version=args.version, reason=args.reason)
+    return {"record": await call.record(Reveal, "reveal_own", NotFound(NO_SUCH_VERSION), version=args.version)}
 
 
-@operation(Scope.READ, Page[Reveal], tool=False)
-async def dataset_reveals(call: Call, args: RevealList) -> Payload:
+@operation(Scope.READ, tool=False)
+async def dataset_reveals(call: Call, args: RevealList) -> Page[Reveal]:
     """Lists who revealed which version of a dataset, when and why, newest first."""
-    return await page_by_time(call, args, "reveal_page")
+    return await page_by_age(call, args, Reveal, "reveal_page", NEWEST_FIRST)

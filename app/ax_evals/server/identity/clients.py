@@ -1,45 +1,29 @@
 """The OAuth clients and service accounts that an organization's admins issue."""
 
-from collections.abc import Iterable
-from typing import Annotated, Literal, Self, get_args
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Self, get_args
 
 from pydantic import AfterValidator, Field, model_validator
 
 from ax_evals.errors import FailedPrecondition, NotFound, PermissionDenied
-from ax_evals.server.core.access import LEAST_ROLE, Role, Scope
+from ax_evals.records.envelopes import Page, Record
+from ax_evals.records.identity import ClientKind, ClientWithSecret, OAuthClient, Role
+from ax_evals.server.core.access import LEAST_ROLE, Scope
 from ax_evals.server.core.arguments import InOrg, Paged, Values
 from ax_evals.server.core.call import Call
-from ax_evals.server.core.db.session import Row
+from ax_evals.server.core.db.session import as_shape
 from ax_evals.server.core.fields import Label
-from ax_evals.server.core.operation import Payload, operation
-from ax_evals.server.core.paging import Pager
-from ax_evals.server.core.shapes import OMITTED, Page, Record, Shape
+from ax_evals.server.core.operation import operation
+from ax_evals.server.core.paging import NEWEST_FIRST, Pager
 from ax_evals.server.identity.client_ids import new_client_id, new_client_secret
 from ax_evals.server.identity.redirects import MAX_REDIRECT_URIS, check_redirect_uri
 from ax_evals.server.identity.scopes import in_order
 from ax_evals.server.identity.tokens import token_digest
 
-Kind = Literal["public", "confidential", "service"]
-
-
-class OAuthClient(Shape):
-    client_id: str
-    name: str
-    kind: Kind
-    scopes: list[str]
-    redirect_uris: list[str]
-    role: Annotated[Role | None, Field(description="A service account's role, while it is a member")]
-    created_at: str
-    revoked_at: str | None
-
-
-class ClientWithSecret(OAuthClient):
-    client_secret: Annotated[str, Field(description="Shown this once. A public client has none")] = OMITTED
-
 
 class NewClient(Values):
     name: Label
-    kind: Kind
+    kind: ClientKind
     scopes: Annotated[list[Scope], Field(min_length=1, fail_fast=True, description="The most that it can be given")]
     redirect_uris: Annotated[
         list[Annotated[str, AfterValidator(check_redirect_uri)]],
@@ -70,17 +54,19 @@ class OnClient(InOrg):
     client_id: Label
 
 
-@operation(Scope.ADMIN, Page[OAuthClient], tool=False, within="organization")
-async def client_list(call: Call, args: ClientList) -> Payload:
+@operation(Scope.ADMIN, tool=False, within="organization")
+async def client_list(call: Call, args: ClientList) -> Page[OAuthClient]:
     """Lists the organization's OAuth clients and service accounts, newest first, with the revoked ones."""
     pager = Pager.of(call, args)
-    after_time, after_client = pager.after or (None, None)
-    rows = await call.rows("client_page", after_time=after_time, after_client=after_client, limit=pager.limit)
+    after_time, after_client = pager.after or NEWEST_FIRST
+    rows = await call.records(
+        OAuthClient, "client_page", after_time=after_time, after_client=after_client, limit=pager.limit
+    )
     return pager.page(rows, lambda row: (row["created_at"], row["client_id"]))
 
 
-@operation(Scope.ADMIN, Record[ClientWithSecret], effect="adds", tool=False, within="organization")
-async def client_create(call: Call, args: ClientCreate) -> Payload:
+@operation(Scope.ADMIN, effect="adds", tool=False, within="organization")
+async def client_create(call: Call, args: ClientCreate) -> Record[ClientWithSecret]:
     """Issues an OAuth client, held to this organization and to the given scopes, all of which the caller must have.
     A public or confidential client signs in for a person; a service account signs in with client credentials."""
     values, client_id = args.values, new_client_id()
@@ -100,11 +86,11 @@ async def client_create(call: Call, args: ClientCreate) -> Payload:
     )
     client = await _find(call, client_id)
     await _audit(call, "client_created", client, "kind", "scopes", "redirect_uris", "role")
-    return {"record": client | ({"client_secret": secret} if secret else {})}
+    return {"record": {**client, "client_secret": secret} if secret else as_shape(ClientWithSecret, dict(client))}
 
 
-@operation(Scope.ADMIN, Record[ClientWithSecret], effect="changes", tool=False, within="organization")
-async def client_rotate(call: Call, args: OnClient) -> Payload:
+@operation(Scope.ADMIN, effect="changes", tool=False, within="organization")
+async def client_rotate(call: Call, args: OnClient) -> Record[ClientWithSecret]:
     """Replaces a client's secret. The old secret and the client's access tokens stop at once; people's grants go on
     with the new secret. The caller must have every scope that the client has."""
     client, secret = await _find(call, args.client_id), new_client_secret()
@@ -112,11 +98,11 @@ async def client_rotate(call: Call, args: OnClient) -> Payload:
     if not await call.value("client_rotate", client_id=args.client_id, digest=token_digest(secret)):
         raise FailedPrecondition("A public or revoked client has no secret to rotate. Create another client.")
     await _audit(call, "client_rotated", client)
-    return {"record": client | {"client_secret": secret}}
+    return {"record": {**client, "client_secret": secret}}
 
 
-@operation(Scope.ADMIN, Record[OAuthClient], effect="irreversible", idempotent=True, tool=False, within="organization")
-async def client_revoke(call: Call, args: OnClient) -> Payload:
+@operation(Scope.ADMIN, effect="irreversible", idempotent=True, tool=False, within="organization")
+async def client_revoke(call: Call, args: OnClient) -> Record[OAuthClient]:
     """Ends a client's access for good, with every token that it holds. A service account leaves the organization."""
     client = await _find(call, args.client_id)
     if await call.value("client_revoke", client_id=args.client_id):
@@ -124,16 +110,16 @@ async def client_revoke(call: Call, args: OnClient) -> Payload:
     return {"record": await _find(call, args.client_id)}
 
 
-async def _find(call: Call, client_id: str) -> Row:
+async def _find(call: Call, client_id: str) -> OAuthClient:
     missing = NotFound("client_id matches no client of this organization. client_list shows them.")
-    return await call.one("client_get", missing, client_id=client_id)
+    return await call.record(OAuthClient, "client_get", missing, client_id=client_id)
 
 
-async def _audit(call: Call, action: str, client: Row, *fields: str) -> None:
+async def _audit(call: Call, action: str, client: Mapping[str, Any], *fields: str) -> None:
     await call.audit(action, **{field: client[field] for field in ("client_id", "name", *fields) if client[field]})
 
 
-async def _check_authority(call: Call, kind: Kind, scopes: Iterable[str]) -> None:
+async def _check_authority(call: Call, kind: ClientKind, scopes: Iterable[str]) -> None:
     """Whoever holds a secret has the client's access, so it must be no more than the caller's own."""
     for scope in scopes:
         if scope not in call.caller.scopes:

@@ -5,36 +5,15 @@ from typing import Annotated
 from pydantic import Field
 
 from ax_evals.errors import NotFound, PermissionDenied
+from ax_evals.records.envelopes import Page, Record
+from ax_evals.records.identity import Credential, IssuedToken, Revoked
 from ax_evals.server.core.access import Scope
 from ax_evals.server.core.arguments import Arguments, InOrg, Paged, Values
 from ax_evals.server.core.call import Call
 from ax_evals.server.core.fields import Id, Label, NoBoolean
-from ax_evals.server.core.operation import Payload, operation
-from ax_evals.server.core.paging import page_by_time
-from ax_evals.server.core.shapes import Page, Record, Shape
+from ax_evals.server.core.operation import operation
+from ax_evals.server.core.paging import NEWEST_FIRST, page_by_age
 from ax_evals.server.identity.tokens import new_token, token_digest
-
-_REVOKED = {"revoked": True}
-
-
-class Credential(Shape):
-    id: str
-    name: str | None
-    client_id: str | None
-    org_id: str
-    org_name: Annotated[str | None, Field(description="Null once you have left it")]
-    scopes: list[str]
-    created_at: str
-    expires_at: str | None
-
-
-class IssuedToken(Credential):
-    token: Annotated[str, Field(description="Shown only now")]
-
-
-class Revoked(Shape):
-    id: str
-    revoked: bool
 
 
 class NewToken(Values):
@@ -57,15 +36,15 @@ class OnApp(Arguments):
     app_id: Id
 
 
-@operation(None, Page[Credential], tool=False, within="account")
-async def token_list(call: Call, args: Paged) -> Payload:
+@operation(None, tool=False, within="account")
+async def token_list(call: Call, args: Paged) -> Page[Credential]:
     """Lists your personal tokens that still work, newest first. A token that expires or lacks a scope sees only
     itself and those that it issued."""
-    return await page_by_time(call, args, "own_credential_page", kind="personal")
+    return await page_by_age(call, args, Credential, "own_credential_page", NEWEST_FIRST, kind="personal")
 
 
-@operation(None, Record[IssuedToken], effect="adds", tool=False, within="organization")
-async def token_create(call: Call, args: TokenCreate) -> Payload:
+@operation(None, effect="adds", tool=False, within="organization")
+async def token_create(call: Call, args: TokenCreate) -> Record[IssuedToken]:
     """Issues a personal token. One issued by another token has no more scopes, expires no later, and is revoked
     with it. An OAuth client cannot issue any."""
     new, token = args.values, new_token()
@@ -80,25 +59,26 @@ async def token_create(call: Call, args: TokenCreate) -> Payload:
     )
     if issued is None:
         raise PermissionDenied("An OAuth client cannot issue personal tokens. Create one in the console.")
-    return {"record": await call.one("own_credential_get", id=issued) | {"token": token}}
+    credential = await call.record(Credential, "own_credential_get", id=issued)
+    return {"record": {**credential, "token": token}}
 
 
-@operation(None, Record[Revoked], effect="irreversible", idempotent=True, tool=False, within="account")
-async def token_revoke(call: Call, args: OnToken) -> Payload:
+@operation(None, effect="irreversible", idempotent=True, tool=False, within="account")
+async def token_revoke(call: Call, args: OnToken) -> Record[Revoked]:
     """Revokes one of your personal tokens, with the tokens and invitations that it issued."""
     missing = NotFound("token_id matches none of your tokens. token_list shows them.")
-    return {"record": await call.one("own_credential_revoke", missing, id=args.token_id, kind="personal") | _REVOKED}
+    return {"record": await call.record(Revoked, "own_credential_revoke", missing, id=args.token_id, kind="personal")}
 
 
-@operation(None, Page[Credential], tool=False, within="account")
-async def app_list(call: Call, args: Paged) -> Payload:
+@operation(None, tool=False, within="account")
+async def app_list(call: Call, args: Paged) -> Page[Credential]:
     """Lists the OAuth clients that you have connected, newest first. It takes the console, or a personal token with
     every scope and no expiry, to see them all."""
-    return await page_by_time(call, args, "own_credential_page", kind="oauth")
+    return await page_by_age(call, args, Credential, "own_credential_page", NEWEST_FIRST, kind="oauth")
 
 
-@operation(None, Record[Revoked], effect="irreversible", idempotent=True, tool=False, within="account")
-async def app_revoke(call: Call, args: OnApp) -> Payload:
+@operation(None, effect="irreversible", idempotent=True, tool=False, within="account")
+async def app_revoke(call: Call, args: OnApp) -> Record[Revoked]:
     """Disconnects an app. Its access and refresh tokens stop working at once."""
     missing = NotFound("app_id matches none of your connected apps. app_list shows them.")
-    return {"record": await call.one("own_credential_revoke", missing, id=args.app_id, kind="oauth") | _REVOKED}
+    return {"record": await call.record(Revoked, "own_credential_revoke", missing, id=args.app_id, kind="oauth")}

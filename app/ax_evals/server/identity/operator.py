@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ax_evals.errors import AlreadyExists, FailedPrecondition, InvalidArgument, NotFound
-from ax_evals.server.core.access import Role
+from ax_evals.records.identity import Role
 from ax_evals.server.core.db.session import Row, Session
 from ax_evals.server.identity.emails import keeping_an_admin, plain_email
 from ax_evals.server.identity.passwords import hash_password, matches

@@ -1,20 +1,13 @@
 """An organization's own settings, and which organization a console session works in."""
 
 from ax_evals.errors import FailedPrecondition
+from ax_evals.records.envelopes import Record
+from ax_evals.records.identity import OrganizationSettings
 from ax_evals.server.core.access import Scope
 from ax_evals.server.core.arguments import Arguments, InOrg, Values
 from ax_evals.server.core.call import Call
 from ax_evals.server.core.fields import Name, Reference
-from ax_evals.server.core.operation import Payload, operation
-from ax_evals.server.core.shapes import Record, Shape
-
-
-class OrganizationSettings(Shape):
-    id: str
-    name: str
-    agent_evals_enabled: bool
-    own_clients_only: bool
-    created_at: str
+from ax_evals.server.core.operation import operation
 
 
 class OrganizationName(Values):
@@ -33,16 +26,14 @@ class OrganizationSwitch(Arguments):
     org_id: Reference
 
 
-@operation(None, Record[OrganizationSettings], tool=False, within="organization")
-async def organization_get(call: Call, args: InOrg) -> Payload:
+@operation(None, tool=False, within="organization")
+async def organization_get(call: Call, args: InOrg) -> Record[OrganizationSettings]:
     """Gets the organization's settings."""
-    return {"record": await call.one("organization_get")}
+    return {"record": await call.record(OrganizationSettings, "organization_get")}
 
 
-@operation(
-    Scope.ADMIN, Record[OrganizationSettings], effect="changes", idempotent=True, tool=False, within="organization"
-)
-async def organization_update(call: Call, args: OrganizationUpdate) -> Payload:
+@operation(Scope.ADMIN, effect="changes", idempotent=True, tool=False, within="organization")
+async def organization_update(call: Call, args: OrganizationUpdate) -> Record[OrganizationSettings]:
     """With own_clients_only, the only OAuth clients that can act in the organization are those its admins issued.
     Personal tokens and the console are not affected."""
     if await call.execute("organization_update", **args.values.given()):
@@ -50,9 +41,9 @@ async def organization_update(call: Call, args: OrganizationUpdate) -> Payload:
     return await organization_get(call, args)
 
 
-@operation(None, Record[OrganizationSettings], effect="changes", idempotent=True, tool=False, within="organization")
-async def organization_switch(call: Call, args: OrganizationSwitch) -> Payload:
+@operation(None, effect="changes", idempotent=True, tool=False, within="organization")
+async def organization_switch(call: Call, args: OrganizationSwitch) -> Record[OrganizationSettings]:
     """Makes this the current organization of a console session. A token keeps the one that it was issued for."""
     if not await call.value("organization_switch"):
         raise FailedPrecondition("A token keeps the organization that it was issued for. Pass org_id with each call.")
-    return {"record": await call.one("organization_get")}
+    return {"record": await call.record(OrganizationSettings, "organization_get")}

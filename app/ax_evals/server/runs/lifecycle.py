@@ -9,16 +9,18 @@ from pydantic import Field
 
 from ax_evals.errors import AlreadyExists, FailedPrecondition, InvalidArgument
 from ax_evals.hashing import canon
-from ax_evals.server.analysis.trends import record_trend
+from ax_evals.records.envelopes import Deleted, Record
+from ax_evals.records.runs import Run
 from ax_evals.server.core.access import Scope
 from ax_evals.server.core.arguments import OnDataset, OnRun, Values
 from ax_evals.server.core.call import Call
+from ax_evals.server.core.db.session import as_shape
 from ax_evals.server.core.fields import Metadata, Name, Time, VersionNumber, rfc3339
-from ax_evals.server.core.operation import Payload, operation
-from ax_evals.server.core.shapes import Deleted, Record
+from ax_evals.server.core.operation import operation
 from ax_evals.server.datasets.versions import read_version
-from ax_evals.server.runs.runs import Run, eval_run_get, metadata_digests
+from ax_evals.server.runs.runs import eval_run_get, metadata_digests
 from ax_evals.server.runs.summary import summarize
+from ax_evals.server.runs.trend_points import record_trend
 
 
 class NewRun(Values):
@@ -41,8 +43,8 @@ def already_finished(status: str) -> FailedPrecondition:
     return FailedPrecondition(f"The run has already finished as {status}, and is frozen. Start another run.")
 
 
-@operation(Scope.RUNS, Record[Run], effect="adds", tool=False)
-async def eval_run_create(call: Call, args: RunCreate) -> Payload:
+@operation(Scope.RUNS, effect="adds", tool=False)
+async def eval_run_create(call: Call, args: RunCreate) -> Record[Run]:
     """Starts a run against a version. Repeating it with the same name and values returns the same run."""
     run = args.values
     version = await read_version(call, run.version)
@@ -59,11 +61,11 @@ async def eval_run_create(call: Call, args: RunCreate) -> Payload:
     stored = await call.one("run_by_name", name=name)
     if stored.pop("values_digest") != values_digest:
         raise AlreadyExists("A run of this eval already has that name, with other values. Choose another name.")
-    return {"record": stored}
+    return {"record": as_shape(Run, stored)}
 
 
-@operation(Scope.RUNS, Record[Run], effect="irreversible", idempotent=True, tool=False, bulk=True)
-async def eval_run_finish(call: Call, args: RunFinish) -> Payload:
+@operation(Scope.RUNS, effect="irreversible", idempotent=True, tool=False, bulk=True)
+async def eval_run_finish(call: Call, args: RunFinish) -> Record[Run]:
     """Freezes a run and stores its summary. Repeating it with the same status returns the same run."""
     if running := await call.row("run_lock"):
         if args.finished_at and running["start_stated"] and args.finished_at < running["started_at"]:
@@ -78,8 +80,8 @@ async def eval_run_finish(call: Call, args: RunFinish) -> Payload:
     return finished
 
 
-@operation(Scope.RUNS, Record[Deleted], effect="irreversible", tool=False, bulk=True)
-async def eval_run_delete(call: Call, args: OnRun) -> Payload:
+@operation(Scope.RUNS, effect="irreversible", tool=False, bulk=True)
+async def eval_run_delete(call: Call, args: OnRun) -> Record[Deleted]:
     """Deletes a run with its results. It still counts towards its version's test_run_count."""
     deleted = await call.one("run_delete")
     await call.audit("run_deleted", run_id=call.run_id, **deleted)

@@ -7,14 +7,15 @@ from pydantic import Field, SkipValidation
 
 from ax_evals.errors import AlreadyExists, InvalidArgument
 from ax_evals.hashing import canon
+from ax_evals.records.envelopes import Record
+from ax_evals.records.runs import RecordCounts
 from ax_evals.server.core.access import Scope
 from ax_evals.server.core.arguments import OnRun, validate
 from ax_evals.server.core.call import Call
 from ax_evals.server.core.db.session import Row
 from ax_evals.server.core.json_values import check_size, decode, encode
-from ax_evals.server.core.operation import Payload, operation
+from ax_evals.server.core.operation import operation
 from ax_evals.server.core.pacing import paced
-from ax_evals.server.core.shapes import Record, Shape
 from ax_evals.server.runs.lifecycle import already_finished
 from ax_evals.server.runs.reported import NewResult
 from ax_evals.server.settings import Settings
@@ -25,11 +26,6 @@ _SMALLEST_ITEM_BYTES = 50  # Of an assertion or an event, as stored.
 class ResultsRecord(OnRun):
     # Validated one at a time, so that a full request neither stalls the server nor is held as models all at once.
     results: Annotated[list[SkipValidation[NewResult]], Field(min_length=1, max_length=1000)]
-
-
-class RecordCounts(Shape):
-    recorded: int
-    unchanged: int
 
 
 class StoredResult(NamedTuple):
@@ -49,23 +45,23 @@ class StoredResult(NamedTuple):
     events: str
 
 
-@operation(Scope.RUNS, Record[RecordCounts], effect="adds", idempotent=True, tool=False)
-async def eval_results_record(call: Call, args: ResultsRecord) -> Payload:
+@operation(Scope.RUNS, effect="adds", idempotent=True, tool=False)
+async def eval_results_record(call: Call, args: ResultsRecord) -> Record[RecordCounts]:
     """Records up to 1,000 results of a running run, all or nothing. Resending a result is harmless; other content
     for a recorded case and trial is AlreadyExists."""
     results = [_prepare(result, index, call.settings) async for index, result in paced(enumerate(args.results))]
     run = await call.row("run_lock")
     if run is None:
         raise already_finished((await call.one("run_get"))["status"])
-    call.defaults |= {"dataset_id": run["dataset_id"], "version": run["version"], "has_snapshot": run["has_snapshot"]}
-
-    stored = await call.rows(
-        "results_stored", case_key=[result.case_key for result in results], trial=[result.trial for result in results]
-    )
+    version = {name: run[name] for name in ("dataset_id", "version", "has_snapshot")}
+    keys, trials = [result.case_key for result in results], [result.trial for result in results]
+    stored = await call.rows("results_stored", case_key=keys, trial=trials, **version)
     new = _unrecorded(results, stored, run)
     if new:
         await _note_graders(call, run["graders"], new)
-        await call.execute("results_insert", **dict(zip(StoredResult._fields, zip(*new, strict=True), strict=True)))
+        await call.execute(
+            "results_insert", **version, **dict(zip(StoredResult._fields, zip(*new, strict=True), strict=True))
+        )
     return {"record": {"recorded": len(new), "unchanged": len(results) - len(new)}}
 
 

@@ -1,14 +1,13 @@
 """A result as a harness reports it."""
 
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, ValidatorFunctionWrapHandler, WithJsonSchema, WrapValidator
 
+from ax_evals.records.datasets import Split
+from ax_evals.records.runs import ResultStatus
 from ax_evals.server.core.arguments import Values
-from ax_evals.server.core.fields import Label, NoBoolean, Split, Time, Trial, UserJson, UserText, at_most, rfc3339
-
-ResultStatus = Literal["passed", "failed", "error", "skipped", "completed"]
-STATUSES: tuple[ResultStatus, ...] = get_args(ResultStatus)
+from ax_evals.server.core.fields import Label, NoBoolean, Time, Trial, UserJson, UserText, at_most, rfc3339
 
 # Far from where a sum of squares would overflow.
 _LARGEST_NUMBER = 1e100
@@ -39,7 +38,7 @@ Tokens = Annotated[
 ]
 
 
-class Assertion(Values):
+class NewAssertion(Values):
     grader: Label
     passed: bool | None = None
     score: Score | None = None
@@ -48,7 +47,7 @@ class Assertion(Values):
     actual: UserJson = None
 
 
-class Event(Values):
+class NewEvent(Values):
     type: Label
     name: UserText | None = None
     data: UserJson = None
@@ -68,5 +67,5 @@ class NewResult(Values):
     latency_ms: Amount | None = None
     cost_usd: Amount | None = None
     tokens: Tokens | None = None
-    assertions: Annotated[list[Assertion], Field(fail_fast=True)] = Field(default_factory=list)
-    events: Annotated[list[Event], Field(fail_fast=True)] = Field(default_factory=list)
+    assertions: Annotated[list[NewAssertion], Field(fail_fast=True)] = Field(default_factory=list)
+    events: Annotated[list[NewEvent], Field(fail_fast=True)] = Field(default_factory=list)

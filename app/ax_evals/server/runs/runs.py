@@ -1,5 +1,6 @@
 """Reading runs."""
 
+from functools import partial
 from hashlib import sha256
 from typing import Annotated, Any, Literal
 
@@ -7,38 +8,22 @@ from pydantic import Field
 
 from ax_evals.errors import NotFound
 from ax_evals.hashing import canon
+from ax_evals.records.analysis import RunBrief
+from ax_evals.records.envelopes import Page, Record
+from ax_evals.records.runs import Run, RunStatus
 from ax_evals.server.core.access import Scope
 from ax_evals.server.core.arguments import OnEval, OnRun, Paged
 from ax_evals.server.core.call import Call
 from ax_evals.server.core.fields import Metadata, Reference
-from ax_evals.server.core.operation import Payload, operation
-from ax_evals.server.core.paging import only, page_by_time
-from ax_evals.server.core.shapes import OMITTED, Page, Record, Shape
-from ax_evals.server.runs.summary import SplitSummary, summarize
+from ax_evals.server.core.operation import operation
+from ax_evals.server.core.paging import NEWEST_FIRST, Pager, only
+from ax_evals.server.runs.summary import summarize
 
-RunStatus = Literal["running", "completed", "failed", "cancelled"]
 RunField = Literal[
     "id", "name", "eval_id", "dataset_id", "version", "content_hash", "status", "metadata", "created_by",
     "started_at", "finished_at", "summary",
 ]  # fmt: skip
 LatestRun = Annotated[Reference | None, Field(description="Default: the latest completed run")]
-
-
-class Run(Shape):
-    id: str
-    name: str
-    eval_id: str = OMITTED
-    dataset_id: str = OMITTED
-    version: int = OMITTED
-    content_hash: str | None = OMITTED
-    status: RunStatus = OMITTED
-    metadata: dict[str, Any] = OMITTED
-    created_by: str = OMITTED
-    started_at: str = OMITTED
-    finished_at: str | None = OMITTED
-    summary: Annotated[
-        dict[str, SplitSummary] | None, Field(description="For `all` and each split. In lists, null while running")
-    ] = OMITTED
 
 
 class RunList(Paged, OnEval):
@@ -60,21 +45,34 @@ async def latest_run_id(call: Call) -> str:
     return run_id
 
 
-@operation(Scope.READ, Page[Run])
-async def eval_runs(call: Call, args: RunList) -> Payload:
+async def read_brief(call: Call, run_id: str) -> RunBrief:
+    return await call.record(RunBrief, "run_brief", run_id=run_id)
+
+
+@operation(Scope.READ)
+async def eval_runs(call: Call, args: RunList) -> Page[Run]:
     """Lists an eval's runs, newest first, each with a long summary; to pick runs for eval_compare, ask only for
     fields such as ["version", "status", "metadata"]."""
-    digests = metadata_digests(args.metadata or {})
-    query = "run_page_by_status" if args.status else "run_page"
-    show = only({"id", "name", *args.fields}) if args.fields else None
-    return await page_by_time(call, args, query, "started_at", show, status=args.status, metadata_digests=digests)
+    pager = Pager.of(call, args)
+    after_time, after_id = pager.after or NEWEST_FIRST
+    rows = await call.records(
+        Run,
+        "run_page_of_status" if args.status else "run_page",
+        status=args.status,
+        metadata_digests=metadata_digests(args.metadata or {}),
+        after_time=after_time,
+        after_id=after_id,
+        limit=pager.limit,
+    )
+    show = partial(only, {"id", "name", *args.fields}) if args.fields else None
+    return pager.page(rows, lambda row: (row["started_at"], row["id"]), show)
 
 
-@operation(Scope.READ, Record[Run])
-async def eval_run_get(call: Call, args: OnRun) -> Payload:
+@operation(Scope.READ)
+async def eval_run_get(call: Call, args: OnRun) -> Record[Run]:
     """Gets one run with its summary, overall and by split: pass rate and grader means with 95% intervals, pass^k,
     missing cases, latency and cost."""
-    run = await call.one("run_get")
+    run = await call.record(Run, "run_get")
     if run["summary"] is None:
         run["summary"] = (await summarize(call)).splits
     return {"record": run}

@@ -5,47 +5,21 @@ from dataclasses import dataclass
 from functools import reduce
 from hashlib import sha256
 from operator import xor
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Field
-
-from ax_evals.hashing import SPLITS, shown
+from ax_evals.hashing import shown
+from ax_evals.records.datasets import SPLITS
+from ax_evals.records.runs import STATUSES, SplitSummary
 from ax_evals.server.core.call import Call
 from ax_evals.server.core.db.session import Row
 from ax_evals.server.core.json_values import decode
-from ax_evals.server.core.shapes import Shape
-from ax_evals.server.runs.reported import STATUSES
 from ax_evals.server.stats.intervals import estimate, load_distributions
 from ax_evals.server.stats.pass_rates import Tally, pass_hat_k, pass_rate
 
 
-class Statistic(Shape):
-    n: Annotated[int, Field(description="Cases, each with its trials averaged")]
-    mean: float | None
-    stderr: float | None
-    ci_low: float | None
-    ci_high: float | None
-
-
-class Latency(Shape):
-    p50: float | None
-    p95: float | None
-
-
-class SplitSummary(Shape):
-    cases: int
-    missing: Annotated[int, Field(description="The version's cases with no result")]
-    results: dict[str, int]
-    pass_rate: Statistic
-    pass_hat_k: dict[str, float]
-    graders: dict[str, Statistic]
-    latency_ms: Latency
-    cost_usd: float | None
-
-
 @dataclass
 class Summary:
-    splits: dict[str, Row]
+    splits: dict[str, SplitSummary]
     # By split and grader, with None for the pass rate. Equal when the same cases were scored.
     cases_hashes: dict[tuple[str, str | None], str]
 
@@ -66,6 +40,7 @@ async def summarize(call: Call) -> Summary:
         total, cases = totals[split], sum(row["cases"] for row in tallies[split])
         judged_rows = [row for row in tallies[split] if row["trials"]]
         judged = [Tally(row["passed"], row["trials"], row["cases"]) for row in judged_rows]
+        p50, p95 = total["latency"] or (None, None)
         summary.splits[split] = {
             "cases": cases,
             "missing": max(0, version_counts.get(split, 0) - cases),
@@ -76,7 +51,7 @@ async def summarize(call: Call) -> Summary:
                 row["grader"]: estimate(row["n"], row["mean"], row["deviation"], binary=row["binary"], rate=row["rate"])
                 for row in graders[split]
             },
-            "latency_ms": dict(zip(("p50", "p95"), total["latency"] or (None, None), strict=True)),
+            "latency_ms": {"p50": p50, "p95": p95},
             "cost_usd": total["cost_usd"],
         }
         summary.cases_hashes[split, None] = _cases_hash(reduce(xor, (row["fingerprint"] for row in judged_rows), 0))

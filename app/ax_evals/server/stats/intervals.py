@@ -4,19 +4,12 @@ import asyncio
 from importlib import import_module
 from math import sqrt
 from statistics import NormalDist
-from typing import TypedDict
+
+from ax_evals.records.runs import Statistic
 
 Z_95 = NormalDist().inv_cdf(0.975)
 
 _loaded: list[object] = []
-
-
-class Estimate(TypedDict):
-    n: int
-    mean: float | None
-    stderr: float | None
-    ci_low: float | None
-    ci_high: float | None
 
 
 async def load_distributions() -> None:
@@ -31,7 +24,7 @@ def t_95(degrees_of_freedom: int) -> float:
     return float(stdtrit(degrees_of_freedom, 0.975))
 
 
-def estimate(n: int, mean: float | None, deviation: float | None, *, binary: bool, rate: bool) -> Estimate:
+def estimate(n: int, mean: float | None, deviation: float | None, *, binary: bool, rate: bool) -> Statistic:
     """`deviation` is the sample's. `binary`: every case's value is 0 or 1. `rate`: none can lie outside 0 to 1."""
     stderr = deviation / sqrt(n) if deviation is not None else None
     low = high = None

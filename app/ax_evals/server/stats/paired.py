@@ -2,14 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from ax_evals.records.analysis import Test, Verdict
 from ax_evals.server.stats.intervals import Z_95, t_95
 
 SIGNIFICANCE = 0.05
 
-Test = Literal["mcnemar", "paired_t", "sign"]
-Verdict = Literal["improved", "regressed", "inconclusive"]
 
 # 0.3 - 0.2 and 0.8 - 0.7 differ in their last bits. A spread this small beside the mean is only that.
 _ROUNDING = 1e-9

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from math import fsum, sqrt
 from typing import NamedTuple
 
-from ax_evals.server.stats.intervals import Estimate, estimate
+from ax_evals.records.runs import Statistic
+from ax_evals.server.stats.intervals import estimate
 
 
 class Tally(NamedTuple):
@@ -13,7 +14,7 @@ class Tally(NamedTuple):
     cases: int
 
 
-def pass_rate(tallies: Sequence[Tally]) -> Estimate:
+def pass_rate(tallies: Sequence[Tally]) -> Statistic:
     n = sum(tally.cases for tally in tallies)
     if n == 0:
         return estimate(0, None, None, binary=False, rate=True)

@@ -1,6 +1,7 @@
 """Runs named queries on one connection."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TypeVar, cast
 
 import asyncpg
 import msgspec
@@ -8,6 +9,7 @@ import msgspec
 from ax_evals.server.core.db.queries import query
 
 Row = dict[str, Any]
+T = TypeVar("T")
 
 
 async def use_plain_types(connection: "asyncpg.Connection[Any]") -> None:
@@ -18,10 +20,18 @@ async def use_plain_types(connection: "asyncpg.Connection[Any]") -> None:
     )
 
 
+def as_shape(shape: type[T], row: Row) -> T:
+    """A query's row as the record that it stands for. mypy cannot see into SQL, so the columns are checked here."""
+    declared: Any = shape
+    if not declared.__required_keys__ <= row.keys() <= declared.__annotations__.keys():
+        raise TypeError(f"{sorted(row)} are not the fields of {shape.__name__}")
+    return cast(T, row)
+
+
 class Session:
-    def __init__(self, connection: Any, defaults: Row | None = None) -> None:
+    def __init__(self, connection: Any, defaults: Mapping[str, Any] | None = None) -> None:
         self.connection = connection
-        self.defaults = defaults or {}
+        self.defaults: Mapping[str, Any] = defaults or {}
 
     def _statement(self, name: str, given: Row) -> tuple[Any, ...]:
         text, parameters = query(name)
@@ -30,6 +40,12 @@ class Session:
     async def rows(self, name: str, /, **parameters: Any) -> list[Row]:
         records = await self.connection.fetch(*self._statement(name, parameters))
         return [dict(record.items()) for record in records]
+
+    async def records(self, shape: type[T], name: str, /, **parameters: Any) -> list[T]:
+        rows = await self.rows(name, **parameters)
+        if rows:
+            as_shape(shape, rows[0])
+        return cast(list[T], rows)
 
     async def row(self, name: str, /, **parameters: Any) -> Row | None:
         record = await self.connection.fetchrow(*self._statement(name, parameters))

@@ -7,29 +7,30 @@ from pydantic import Field
 
 from ax_evals.errors import InvalidArgument
 from ax_evals.hashing import case_digest
+from ax_evals.records.datasets import Case, Split, UpsertCounts
+from ax_evals.records.envelopes import Record
 from ax_evals.server.core.access import Scope
-from ax_evals.server.core.arguments import LastSeen, OnDataset, Values
+from ax_evals.server.core.arguments import OMITTED, LastSeen, OnDataset, Values
 from ax_evals.server.core.call import Call
-from ax_evals.server.core.fields import Split, Tags, UserJson, UserObject
+from ax_evals.server.core.fields import Tags, UserJson, UserObject
 from ax_evals.server.core.json_values import decode
-from ax_evals.server.core.operation import Payload, operation
+from ax_evals.server.core.operation import operation
 from ax_evals.server.core.pacing import paced
-from ax_evals.server.core.shapes import OMITTED, Record, Shape
 from ax_evals.server.core.updates import changes_to
 from ax_evals.server.datasets.datasets import lock_draft
 from ax_evals.server.datasets.draft.encoding import prepare_content
-from ax_evals.server.datasets.draft.reading import Case, OnCase, no_such_case, read_case
+from ax_evals.server.datasets.draft.reading import OnCase, no_such_case, read_case
 from ax_evals.server.datasets.draft.store import (
     CaseWrite,
     Incoming,
     NewCase,
-    check_may_replace,
     insert_cases,
     needs_new_content,
     update_cases,
     upsert_cases,
 )
 from ax_evals.server.heldout.redaction import CASE_CONTENT
+from ax_evals.server.heldout.visibility import check_may_replace
 
 
 class CaseChanges(Values):
@@ -59,25 +60,19 @@ class CasesUpsert(BulkWrite):
     cases: Annotated[list[NewCase], Field(min_length=1, max_length=1000, fail_fast=True)]
 
 
-class UpsertCounts(Shape):
-    created: int
-    updated: int
-    unchanged: int
-
-
-@operation(Scope.DATASETS, Record[Case], effect="adds")
-async def dataset_case_create(call: Call, args: CaseCreate) -> Payload:
+@operation(Scope.DATASETS, effect="adds")
+async def dataset_case_create(call: Call, args: CaseCreate) -> Record[Case]:
     """Adds one case to the draft; runs use it after dataset_publish. Shape input and expected like the existing
     cases'. A case made from a failure you have seen belongs in train or validation.
     A test case is redacted at once, even for its author."""
     write = Incoming.of(args.values, "values: the case", call.settings).write
     await lock_draft(call)
     await insert_cases(call, [write])
-    return {"record": await read_case(call, "draft_by_case_key", case_key=write.case_key)}
+    return {"record": await read_case(call, "case_by_key", case_key=write.case_key)}
 
 
-@operation(Scope.DATASETS, Record[Case], effect="changes")
-async def dataset_case_update(call: Call, args: CaseUpdate) -> Payload:
+@operation(Scope.DATASETS, effect="changes")
+async def dataset_case_update(call: Call, args: CaseUpdate) -> Record[Case]:
     """Changes the given fields of a draft case; published versions keep the old one. On a redacted case tags and
     active change freely, but any other change needs input, expected and metadata together."""
     await lock_draft(call)
@@ -92,11 +87,11 @@ async def dataset_case_update(call: Call, args: CaseUpdate) -> Payload:
     key, body_digest = stored["case_key"], content.body_digest if content else stored["body_digest"]
     digest = case_digest(key, case["split"], case["tags"], body_digest)
     await update_cases(call, [CaseWrite(key, case["split"], case["tags"], case["active"], digest, content)])
-    return {"record": await read_case(call, "draft_by_id", id=args.id)}
+    return {"record": await read_case(call, "case_by_id", id=args.id)}
 
 
-@operation(Scope.DATASETS, Record[UpsertCounts], effect="changes", idempotent=True)
-async def dataset_cases_upsert(call: Call, args: CasesUpsert) -> Payload:
+@operation(Scope.DATASETS, effect="changes", idempotent=True)
+async def dataset_cases_upsert(call: Call, args: CasesUpsert) -> Record[UpsertCounts]:
     """Writes up to 1,000 draft cases by case_key, all or nothing. Each entry is a whole case: with overwrite, fields
     left out go back to their defaults."""
     ((key, count),) = Counter(case.case_key for case in args.cases).most_common(1)
@@ -105,4 +100,4 @@ async def dataset_cases_upsert(call: Call, args: CasesUpsert) -> Payload:
     cases = [Incoming.of(case, f"cases[{index}]", call.settings) async for index, case in paced(enumerate(args.cases))]
     await lock_draft(call)
     counts = await upsert_cases(call, cases, overwrite=args.overwrite, allow_split_change=args.allow_split_change)
-    return {"record": dict(counts)}
+    return {"record": {"created": counts["created"], "updated": counts["updated"], "unchanged": counts["unchanged"]}}

@@ -11,16 +11,18 @@ from typing import IO, Annotated, Literal
 from pydantic import Field
 
 from ax_evals.errors import InvalidArgument
+from ax_evals.records.datasets import ImportCounts, Split
+from ax_evals.records.envelopes import Record
 from ax_evals.server.core import json_values
 from ax_evals.server.core.access import Scope
-from ax_evals.server.core.arguments import Values, validate
+from ax_evals.server.core.arguments import OMITTED, Values, validate
 from ax_evals.server.core.call import Call
-from ax_evals.server.core.fields import Label, Split, Tags
-from ax_evals.server.core.operation import Payload, operation
+from ax_evals.server.core.db.session import as_shape
+from ax_evals.server.core.fields import Label, Tags
+from ax_evals.server.core.operation import operation
 from ax_evals.server.core.pacing import paced
-from ax_evals.server.core.shapes import OMITTED, Record
 from ax_evals.server.datasets.datasets import lock_draft
-from ax_evals.server.datasets.draft.editing import BulkWrite, UpsertCounts
+from ax_evals.server.datasets.draft.editing import BulkWrite
 from ax_evals.server.datasets.draft.store import Incoming, NewCase, upsert_cases
 from ax_evals.server.heldout.redaction import MARKER
 from ax_evals.server.settings import Settings
@@ -33,11 +35,6 @@ _PROBLEMS_SHOWN = 100
 class CasesImport(BulkWrite):
     sync: Annotated[bool, Field(description="Overwrite, and deactivate the cases that the file lacks")] = False
     dry_run: Annotated[bool, Field(description="Count what would change, and change nothing")] = False
-
-
-class ImportCounts(UpsertCounts):
-    deactivated: int
-    skipped: Annotated[int, Field(description="Redacted rows")]
 
 
 class RedactedRow(Values):
@@ -54,10 +51,8 @@ class Batch:
     size: int = 0
 
 
-@operation(
-    Scope.DATASETS, Record[ImportCounts], effect="changes", idempotent=True, tool=False, body="upload", bulk=True
-)
-async def dataset_cases_import(call: Call, args: CasesImport) -> Payload:
+@operation(Scope.DATASETS, effect="changes", idempotent=True, tool=False, body="upload", bulk=True)
+async def dataset_cases_import(call: Call, args: CasesImport) -> Record[ImportCounts]:
     """Writes any number of draft cases, all or nothing. The arguments go in the query string, and the body is JSON
     Lines: on each line a whole case, as dataset_cases_upsert takes it. In place of split, a line may give
     split_if_new, which never moves an existing case. Redacted rows are skipped, and count as present for sync."""
@@ -86,7 +81,7 @@ async def dataset_cases_import(call: Call, args: CasesImport) -> Payload:
         counts["deactivated"] = await call.execute("import_deactivate_missing")
     if args.dry_run:
         await call.execute("import_undo")
-    return {"record": {name: counts[name] for name in ImportCounts.model_fields}}
+    return {"record": as_shape(ImportCounts, {name: counts[name] for name in ImportCounts.__annotations__})}
 
 
 async def _write(call: Call, args: CasesImport, batch: Batch) -> Counter[str]:

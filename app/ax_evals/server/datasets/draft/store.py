@@ -9,14 +9,15 @@ from pydantic import Field
 
 from ax_evals.errors import AlreadyExists, FailedPrecondition
 from ax_evals.hashing import case_digest
+from ax_evals.records.datasets import Split
 from ax_evals.server.core.arguments import Values
 from ax_evals.server.core.call import Call
 from ax_evals.server.core.db.session import Row
-from ax_evals.server.core.fields import Label, Split, Tags, UserJson, UserObject
+from ax_evals.server.core.fields import Label, Tags, UserJson, UserObject
 from ax_evals.server.core.json_values import encode
 from ax_evals.server.core.pacing import paced
 from ax_evals.server.datasets.draft.encoding import Content, fold, prepare_content
-from ax_evals.server.heldout.redaction import reveal_needed
+from ax_evals.server.heldout.visibility import check_may_replace
 from ax_evals.server.settings import Settings
 
 _KEPT = (None,) * len(Content._fields)
@@ -62,17 +63,6 @@ class Incoming:
 def needs_new_content(stored: Row, split: str) -> bool:
     """A content row is held out or open for good, so a case that crosses that line needs another."""
     return bool((split == "test") != (stored["split"] == "test"))
-
-
-def check_may_replace(call: Call, stored: Row, given: Collection[str]) -> None:
-    """Whoever rewrites a hidden case, or moves it into view, supplies all of it, and so learns nothing."""
-    needed = ["input", "expected", *(["metadata"] if stored["has_metadata"] else [])]
-    if stored["hidden"] and any(name not in given for name in needed):
-        raise reveal_needed(
-            call,
-            f"Case {stored['case_key']!r} is held out, and cannot be partly changed or moved out of test",
-            f"Otherwise give {', '.join(needed)} together, or change only tags or active.",
-        )
 
 
 async def insert_cases(call: Call, writes: Sequence[CaseWrite]) -> None:

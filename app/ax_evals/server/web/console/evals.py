@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from ax_evals.hashing import SPLITS
+from ax_evals.records.datasets import SPLITS
 from ax_evals.server.web.console.charts import TrendChart
 from ax_evals.server.web.console.metrics import Metric, chosen, metrics_of
 from ax_evals.server.web.console.place import Place, placed

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ax_evals.server.analysis.trends import PASS_RATE
+from ax_evals.records.runs import PASS_RATE
 from ax_evals.server.core.operation import Payload
 
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 def environment() -> "Environment":
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
-    from ax_evals.hashing import SPLITS
+    from ax_evals.records.datasets import SPLITS
     from ax_evals.server.web.console import formats, links, metrics, values
     from ax_evals.server.web.console.assets import asset_url
 

@@ -1,0 +1,134 @@
+"""What is worked out from runs: trends, comparisons and groups of failures."""
+
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
+
+from msgspec import Meta
+
+from ax_evals.records.datasets import Split
+from ax_evals.records.envelopes import Page
+from ax_evals.records.runs import ResultStatus, RunStatus
+
+Test = Literal["mcnemar", "paired_t", "sign"]
+Verdict = Literal["improved", "regressed", "inconclusive"]
+
+
+class TrendPoint(TypedDict):
+    run_id: str
+    run_name: str
+    finished_at: str
+    dataset_id: str
+    version: int
+    grader: str
+    n: int
+    mean: float | None
+    ci_low: float | None
+    ci_high: float | None
+    cases_hash: Annotated[str, Meta(description="Equal between points scored on the same cases")]
+
+
+Change = Literal["fixed", "broken"]
+
+
+class RunBrief(TypedDict):
+    id: str
+    name: str
+    dataset_id: str
+    version: int
+    status: RunStatus
+    graders: list[str]
+
+
+class Exclusions(TypedDict):
+    changed: Annotated[int, Meta(description="The case's content differs between the runs' versions")]
+    missing: Annotated[int, Meta(description="The base scored it, and the candidate could have but did not")]
+    other: Annotated[int, Meta(description="In only one of the versions, or not scored by the base")]
+
+
+class SplitComparison(TypedDict):
+    metric: str
+    n: Annotated[int, Meta(description="Cases that both runs scored, with the same key and content")]
+    base_mean: float | None
+    mean: float | None
+    delta: float | None
+    ci_low: float | None
+    ci_high: float | None
+    p_value: float | None
+    test: Test | None
+    fixed: int
+    broken: int
+    excluded: int
+    excluded_because: Exclusions
+    verdict: Verdict
+
+
+class Comparison(SplitComparison):
+    splits: dict[str, SplitComparison]
+
+
+class ChangedCase(TypedDict):
+    case_key: str
+    split: Split
+    change: Change
+    base: Annotated[float, Meta(description="The metric, averaged over the case's trials")]
+    candidate: float
+    tags: list[str]
+
+
+class ComparePage(Page[ChangedCase]):
+    comparison: Comparison
+    base_run: RunBrief
+    run: RunBrief
+
+
+class Failing(TypedDict):
+    count: Annotated[int, Meta(description="Cases with a trial that failed or had an error")]
+    cases: Annotated[int, Meta(description="Cases with a verdict; for a tag, those that have it")]
+    rate: float | None
+    case_keys: Annotated[list[str], Meta(description="Up to five, test cases last")]
+
+
+class FailureGroup(Failing):
+    kind: Literal["grader", "tag"]
+    name: str
+
+
+class FailureTotals(Failing):
+    errors: Annotated[int, Meta(description="Of the failing cases, those with an error")]
+
+
+class FailurePage(Page[FailureGroup]):
+    run: RunBrief
+    totals: FailureTotals
+
+
+class EvalOverview(TypedDict):
+    agent_id: str
+    agent_name: str
+    agent_description: str | None
+    eval_id: Annotated[str | None, Meta(description="Null in the one row of an agent without evals")]
+    name: str | None
+    description: str | None
+    grader: Annotated[str | None, Meta(description="pass_rate or, where there is none, the first grader")]
+    is_pass_rate: bool
+    points: Annotated[list[TrendPoint], Meta(description="Recent runs on the latest run's dataset, newest first")]
+
+
+class Trial(TypedDict):
+    trial: int
+    status: ResultStatus
+
+
+class Sample(TypedDict):
+    trial: int
+    case_key: str
+    status: NotRequired[ResultStatus]
+    scores: NotRequired[dict[str, float]]
+    input: NotRequired[Any]
+    expected: NotRequired[Any]
+    output: NotRequired[Any]
+    error: NotRequired[str | None]
+    redacted_held_out: bool
+
+
+class Samples(TypedDict):
+    samples: list[Sample]

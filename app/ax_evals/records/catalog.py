@@ -1,0 +1,32 @@
+"""Agents and evals."""
+
+from typing import Annotated, TypedDict
+
+from msgspec import Meta
+
+from ax_evals.records.runs import Run
+
+
+class Grader(TypedDict):
+    name: str
+    description: str | None
+    higher_is_better: bool
+
+
+class Agent(TypedDict):
+    id: str
+    name: str
+    description: str | None
+    created_at: str
+    updated_at: str
+
+
+class Eval(TypedDict):
+    id: str
+    agent_id: str
+    name: str
+    description: str | None
+    graders: list[Grader]
+    latest_run: Annotated[Run | None, Meta(description="The latest completed run")]
+    created_at: str
+    updated_at: str

@@ -1,0 +1,112 @@
+"""Runs, their summaries and their results."""
+
+from typing import Annotated, Any, Literal, NotRequired, TypedDict, get_args
+
+from msgspec import Meta
+
+from ax_evals.records.datasets import Split
+
+# The name under which the pass rate stands among graders.
+PASS_RATE = "pass_rate"
+
+
+class Statistic(TypedDict):
+    n: Annotated[int, Meta(description="Cases, each with its trials averaged")]
+    mean: float | None
+    stderr: float | None
+    ci_low: float | None
+    ci_high: float | None
+
+
+class Latency(TypedDict):
+    p50: float | None
+    p95: float | None
+
+
+class SplitSummary(TypedDict):
+    cases: int
+    missing: Annotated[int, Meta(description="The version's cases with no result")]
+    results: dict[str, int]
+    pass_rate: Statistic
+    pass_hat_k: dict[str, float]
+    graders: dict[str, Statistic]
+    latency_ms: Latency
+    cost_usd: float | None
+
+
+RunStatus = Literal["running", "completed", "failed", "cancelled"]
+
+
+class Run(TypedDict):
+    id: str
+    name: str
+    eval_id: NotRequired[str]
+    dataset_id: NotRequired[str]
+    version: NotRequired[int]
+    content_hash: NotRequired[str | None]
+    status: NotRequired[RunStatus]
+    metadata: NotRequired[dict[str, Any]]
+    created_by: NotRequired[str]
+    started_at: NotRequired[str]
+    finished_at: NotRequired[str | None]
+    summary: NotRequired[
+        Annotated[
+            dict[str, SplitSummary] | None, Meta(description="For `all` and each split. In lists, null while running")
+        ]
+    ]
+
+
+ResultStatus = Literal["passed", "failed", "error", "skipped", "completed"]
+
+
+STATUSES: tuple[ResultStatus, ...] = get_args(ResultStatus)
+
+
+class Result(TypedDict):
+    run_id: NotRequired[str]
+    dataset_id: NotRequired[str]
+    case_key: str
+    trial: int
+    split: NotRequired[Split]
+    status: NotRequired[ResultStatus]
+    scores: NotRequired[dict[str, float]]
+    output: NotRequired[Any]
+    error: NotRequired[str | None]
+    latency_ms: NotRequired[float | None]
+    cost_usd: NotRequired[float | None]
+    tokens: NotRequired[Any]
+    redacted_held_out: Annotated[bool, Meta(description="If true, output, error, input and expected are left out")]
+
+
+class ResultWithCase(Result):
+    input: NotRequired[Any]
+    expected: NotRequired[Any]
+
+
+class Assertion(TypedDict):
+    grader: str
+    passed: bool | None
+    score: float | None
+    message: str | None
+    expected: Any
+    actual: Any
+
+
+class Event(TypedDict):
+    type: str
+    name: str | None
+    data: Any
+    timestamp: str | None
+
+
+class Detail(TypedDict):
+    result: ResultWithCase
+    assertions: list[Assertion]
+    events: list[Event]
+    assertionsNextPageToken: str
+    eventsNextPageToken: str
+
+
+class RecordCounts(TypedDict):
+    recorded: int
+    unchanged: int

@@ -1,0 +1,32 @@
+"""What a caller may not do with what is hidden from them, and how they are told."""
+
+from collections.abc import Collection
+
+from ax_evals.errors import FailedPrecondition
+from ax_evals.server.core.access import Scope
+from ax_evals.server.core.call import Call
+from ax_evals.server.core.db.session import Row
+
+
+def reveal_needed(call: Call, refused: str, instead: str) -> FailedPrecondition:
+    if Scope.REVEAL not in call.caller.scopes:
+        obstacle = f"This credential lacks the scope {Scope.REVEAL}, so it never sees test cases. "
+    elif call.role == "viewer":
+        obstacle = "A viewer cannot reveal. "
+    else:
+        obstacle = ""
+    return FailedPrecondition(
+        f"{refused} until RecordReveal (the tool dataset_reveal). {obstacle}A reveal is audited and permanent: "
+        f"call it only if the user has asked for that. {instead}"
+    )
+
+
+def check_may_replace(call: Call, stored: Row, given: Collection[str]) -> None:
+    """Whoever rewrites a hidden case, or moves it into view, supplies all of it, and so learns nothing."""
+    needed = ["input", "expected", *(["metadata"] if stored["has_metadata"] else [])]
+    if stored["hidden"] and any(name not in given for name in needed):
+        raise reveal_needed(
+            call,
+            f"Case {stored['case_key']!r} is held out, and cannot be partly changed or moved out of test",
+            f"Otherwise give {', '.join(needed)} together, or change only tags or active.",
+        )

@@ -1,0 +1,2 @@
+-- name: audit
+insert into audit_log (action, details) values (:action, :details);

@@ -1,0 +1,41 @@
+-- name: rows_since
+select * from ({{snapshot version=to_version}}) later where not (from_version <= :version and to_version > :version);
+
+-- name: later_contents
+{{version_contents version=to_version}};
+
+-- name: diff_to_version
+-- Rows that two versions share are left out before the join. There is always a row, to carry the counts.
+with changes as materialized (
+    select case_key,
+        case when b.digest is null then 'added' when a.digest is null then 'removed' else 'changed' end as change,
+        b.split as before_split, b.tags as before_tags, b.content_id as before_id,
+        a.split as after_split, a.tags as after_tags, a.content_id as after_id
+    from ({{snapshot}} and (from_version <= :to_version and to_version > :to_version) is not true) b
+    full join ({{rows_since}}) a using (case_key)
+    where b.digest is distinct from a.digest
+), counts as materialized (
+    select count(*) filter (where change = 'added') as added, count(*) filter (where change = 'removed') as removed,
+        count(*) filter (where change = 'changed') as changed
+    from changes
+), page as (
+    select c.*, content.*, coalesce(sum(bytes) over (rows between unbounded preceding and 2 preceding), 0) as bytes_before
+    from (select * from changes where case_key > :after order by case_key limit :limit) c
+    -- Both sides or neither: one side's content would tell much about the other's.
+    left join lateral (
+        select b.input as before_input, b.expected as before_expected, b.metadata as before_metadata,
+            a.input as after_input, a.expected as after_expected, a.metadata as after_metadata,
+            coalesce(b.bytes, 0) + coalesce(a.bytes, 0) as bytes
+        from ({{wanted_content draft_contents=version_contents}} where id = c.before_id offset 0) b
+        full join ({{wanted_content draft_contents=later_contents}} where id = c.after_id offset 0) a on true
+        where (b.bytes is null) = (c.before_id is null) and (a.bytes is null) = (c.after_id is null)
+        offset 0
+    ) content on true
+)
+select added, removed, changed, case_key, change, bytes is null as redacted_held_out,
+    before_split, before_tags, before_input::json, before_expected::json, before_metadata::json,
+    after_split, after_tags, after_input::json, after_expected::json, after_metadata::json
+from counts left join page on bytes_before <= :max_bytes order by case_key;
+
+-- name: diff_to_draft
+{{diff_to_version rows_since=active_cases later_contents=draft_contents}};

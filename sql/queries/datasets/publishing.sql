@@ -1,0 +1,2 @@
+-- name: publish
+select publish(:dataset_id, :version, :notes, :test_exposure);

@@ -1,0 +1,23 @@
+-- name: version_records
+select v.id, v.dataset_id, v.version, v.content_hash, v.split_hashes, v.case_counts, v.has_snapshot, v.notes,
+    v.published_by, rfc3339(v.created_at) as created_at, v.test_exposure,
+    exists ({{own_reveals}} and dataset_id = v.dataset_id and version = v.version offset 0) as revealed,
+    (select count(*) from reveals r where r.dataset_id = v.dataset_id and r.version = v.version) as reveal_count,
+    coalesce((
+        select u.run_count from test_split_uses u where u.dataset_id = v.dataset_id and u.test_hash = v.test_hash
+    ), 0) as test_run_count
+from versions v;
+
+-- name: version_page
+{{version_records}} where v.dataset_id = :dataset_id and v.version < :before order by v.version desc limit :limit;
+
+-- name: version_find
+{{version_records}} where v.dataset_id = :dataset_id and v.version between :low and :high
+order by v.version desc limit 1;
+
+-- name: version_get
+{{version_records}} where v.id = :id and v.dataset_id::text = :dataset_id::text;
+
+-- name: version_register
+insert into versions (dataset_id, version, has_snapshot, test_hash, notes)
+values (:dataset_id, :version, false, gen_random_uuid(), :notes) on conflict do nothing;

@@ -1,0 +1,2 @@
+-- name: takes_writes
+select not pg_is_in_recovery();
