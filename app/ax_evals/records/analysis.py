@@ -1,11 +1,12 @@
 """What is worked out from runs: trends, comparisons and groups of failures."""
 
-from typing import Annotated, Any, Literal, NotRequired, TypedDict
+from typing import Annotated, Any, Literal, NotRequired
 
-from msgspec import Meta
+from typing_extensions import TypedDict
 
 from ax_evals.records.datasets import Split
-from ax_evals.records.envelopes import Page
+from ax_evals.records.envelopes import PageToken
+from ax_evals.records.meaning import Meaning
 from ax_evals.records.runs import ResultStatus, RunStatus
 
 Test = Literal["mcnemar", "paired_t", "sign"]
@@ -23,7 +24,7 @@ class TrendPoint(TypedDict):
     mean: float | None
     ci_low: float | None
     ci_high: float | None
-    cases_hash: Annotated[str, Meta(description="Equal between points scored on the same cases")]
+    cases_hash: Annotated[str, Meaning("Equal between points scored on the same cases")]
 
 
 Change = Literal["fixed", "broken"]
@@ -39,14 +40,14 @@ class RunBrief(TypedDict):
 
 
 class Exclusions(TypedDict):
-    changed: Annotated[int, Meta(description="The case's content differs between the runs' versions")]
-    missing: Annotated[int, Meta(description="The base scored it, and the candidate could have but did not")]
-    other: Annotated[int, Meta(description="In only one of the versions, or not scored by the base")]
+    changed: Annotated[int, Meaning("The case's content differs between the runs' versions")]
+    missing: Annotated[int, Meaning("The base scored it, and the candidate could have but did not")]
+    other: Annotated[int, Meaning("In only one of the versions, or not scored by the base")]
 
 
 class SplitComparison(TypedDict):
     metric: str
-    n: Annotated[int, Meta(description="Cases that both runs scored, with the same key and content")]
+    n: Annotated[int, Meaning("Cases that both runs scored, with the same key and content")]
     base_mean: float | None
     mean: float | None
     delta: float | None
@@ -69,22 +70,24 @@ class ChangedCase(TypedDict):
     case_key: str
     split: Split
     change: Change
-    base: Annotated[float, Meta(description="The metric, averaged over the case's trials")]
+    base: Annotated[float, Meaning("The metric, averaged over the case's trials")]
     candidate: float
     tags: list[str]
 
 
-class ComparePage(Page[ChangedCase]):
+class ComparePage(TypedDict):
+    rows: list[ChangedCase]
+    nextPageToken: PageToken
     comparison: Comparison
     base_run: RunBrief
     run: RunBrief
 
 
 class Failing(TypedDict):
-    count: Annotated[int, Meta(description="Cases with a trial that failed or had an error")]
-    cases: Annotated[int, Meta(description="Cases with a verdict; for a tag, those that have it")]
+    count: Annotated[int, Meaning("Cases with a trial that failed or had an error")]
+    cases: Annotated[int, Meaning("Cases with a verdict; for a tag, those that have it")]
     rate: float | None
-    case_keys: Annotated[list[str], Meta(description="Up to five, test cases last")]
+    case_keys: Annotated[list[str], Meaning("Up to five, test cases last")]
 
 
 class FailureGroup(Failing):
@@ -93,10 +96,12 @@ class FailureGroup(Failing):
 
 
 class FailureTotals(Failing):
-    errors: Annotated[int, Meta(description="Of the failing cases, those with an error")]
+    errors: Annotated[int, Meaning("Of the failing cases, those with an error")]
 
 
-class FailurePage(Page[FailureGroup]):
+class FailurePage(TypedDict):
+    rows: list[FailureGroup]
+    nextPageToken: PageToken
     run: RunBrief
     totals: FailureTotals
 
@@ -105,12 +110,12 @@ class EvalOverview(TypedDict):
     agent_id: str
     agent_name: str
     agent_description: str | None
-    eval_id: Annotated[str | None, Meta(description="Null in the one row of an agent without evals")]
+    eval_id: Annotated[str | None, Meaning("Null in the one row of an agent without evals")]
     name: str | None
     description: str | None
-    grader: Annotated[str | None, Meta(description="pass_rate or, where there is none, the first grader")]
+    grader: Annotated[str | None, Meaning("pass_rate or, where there is none, the first grader")]
     is_pass_rate: bool
-    points: Annotated[list[TrendPoint], Meta(description="Recent runs on the latest run's dataset, newest first")]
+    points: Annotated[list[TrendPoint], Meaning("Recent runs on the latest run's dataset, newest first")]
 
 
 class Trial(TypedDict):

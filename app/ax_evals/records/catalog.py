@@ -1,9 +1,10 @@
 """Agents and evals."""
 
-from typing import Annotated, TypedDict
+from typing import Annotated
 
-from msgspec import Meta
+from typing_extensions import TypedDict
 
+from ax_evals.records.meaning import Meaning
 from ax_evals.records.runs import Run
 
 
@@ -27,6 +28,6 @@ class Eval(TypedDict):
     name: str
     description: str | None
     graders: list[Grader]
-    latest_run: Annotated[Run | None, Meta(description="The latest completed run")]
+    latest_run: Annotated[Run | None, Meaning("The latest completed run")]
     created_at: str
     updated_at: str

@@ -1,10 +1,11 @@
 """Datasets, their cases and their versions."""
 
-from typing import Annotated, Any, Literal, NotRequired, TypedDict, get_args
+from typing import Annotated, Any, Literal, NotRequired, get_args
 
-from msgspec import Meta
+from typing_extensions import TypedDict
 
-from ax_evals.records.envelopes import Page
+from ax_evals.records.envelopes import PageToken
+from ax_evals.records.meaning import Meaning
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
@@ -24,7 +25,7 @@ class Dataset(TypedDict):
     metadata: dict[str, Any]
     archived: bool
     latest_version: int | None
-    case_counts: Annotated[SplitCounts, Meta(description="The draft's active cases")]
+    case_counts: Annotated[SplitCounts, Meaning("The draft's active cases")]
     created_at: str
     updated_at: str
 
@@ -36,7 +37,7 @@ class SnapshotRow(TypedDict):
     input: NotRequired[Any]
     expected: NotRequired[Any]
     metadata: NotRequired[dict[str, Any]]
-    redacted_held_out: Annotated[bool, Meta(description="If true, input, expected and metadata are left out")]
+    redacted_held_out: Annotated[bool, Meaning("If true, input, expected and metadata are left out")]
 
 
 class Case(SnapshotRow):
@@ -54,7 +55,7 @@ class UpsertCounts(TypedDict):
 
 class ImportCounts(UpsertCounts):
     deactivated: int
-    skipped: Annotated[int, Meta(description="Redacted rows")]
+    skipped: Annotated[int, Meaning("Redacted rows")]
 
 
 class SplitHashes(TypedDict):
@@ -79,14 +80,16 @@ class Version(TypedDict):
     notes: str | None
     published_by: str
     created_at: str
-    test_exposure: Annotated[Exposure | None, Meta(description="Test cases found leaked at publishing")]
-    revealed: Annotated[bool, Meta(description="Whether this caller sees its test cases")]
+    test_exposure: Annotated[Exposure | None, Meaning("Test cases found leaked at publishing")]
+    revealed: Annotated[bool, Meaning("Whether this caller sees its test cases")]
     reveal_count: int
-    test_run_count: Annotated[int, Meta(description="Runs against every version with this test split")]
+    test_run_count: Annotated[int, Meaning("Runs against every version with this test split")]
 
 
-class SnapshotPage(Page[SnapshotRow]):
-    contentHash: Annotated[str, Meta(description="Of the whole version, whatever is redacted or filtered")]
+class SnapshotPage(TypedDict):
+    rows: list[SnapshotRow]
+    nextPageToken: PageToken
+    contentHash: Annotated[str, Meaning("Of the whole version, whatever is redacted or filtered")]
 
 
 class CaseKey(TypedDict):
@@ -107,7 +110,9 @@ class ChangeCounts(TypedDict):
     changed: int
 
 
-class DiffPage(Page[CaseChange]):
+class DiffPage(TypedDict):
+    rows: list[CaseChange]
+    nextPageToken: PageToken
     counts: ChangeCounts
 
 
@@ -117,12 +122,14 @@ FindingKind = Literal["split_overlap", "previously_visible", "conflicting_expect
 
 class Finding(TypedDict):
     kind: FindingKind
-    case_keys: Annotated[list[str], Meta(description="The first 100")]
+    case_keys: Annotated[list[str], Meaning("The first 100")]
     case_count: int
 
 
-class FindingPage(Page[Finding]):
-    counts: Annotated[dict[str, int], Meta(description="Rows of each kind")]
+class FindingPage(TypedDict):
+    rows: list[Finding]
+    nextPageToken: PageToken
+    counts: Annotated[dict[str, int], Meaning("Rows of each kind")]
 
 
 class Reveal(TypedDict):
@@ -130,7 +137,7 @@ class Reveal(TypedDict):
     dataset_id: str
     version: int
     user_id: str
-    user_name: Annotated[str | None, Meta(description="The user's email, or the service account's name")]
+    user_name: Annotated[str | None, Meaning("The user's email, or the service account's name")]
     client_id: str | None
     reason: str | None
     created_at: str

@@ -1,10 +1,13 @@
 """What payloads are wrapped in."""
 
-from typing import Annotated, Generic, TypedDict, TypeVar
+from typing import Annotated, Generic, TypeVar
 
-from msgspec import Meta
+from typing_extensions import TypedDict
+
+from ax_evals.records.meaning import Meaning
 
 T = TypeVar("T")
+PageToken = Annotated[str, Meaning("Empty on the last page")]
 
 
 class Record(TypedDict, Generic[T]):
@@ -13,7 +16,7 @@ class Record(TypedDict, Generic[T]):
 
 class Page(TypedDict, Generic[T]):
     rows: list[T]
-    nextPageToken: Annotated[str, Meta(description="Empty on the last page")]
+    nextPageToken: PageToken
 
 
 class Deleted(TypedDict):

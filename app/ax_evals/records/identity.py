@@ -1,8 +1,10 @@
 """People, organizations and credentials."""
 
-from typing import Annotated, Any, Literal, NotRequired, TypedDict
+from typing import Annotated, Any, Literal, NotRequired
 
-from msgspec import Meta
+from typing_extensions import TypedDict
+
+from ax_evals.records.meaning import Meaning
 
 Role = Literal["viewer", "member", "admin"]
 
@@ -40,7 +42,7 @@ class Member(TypedDict):
     id: str
     email: str
     name: str | None
-    email_confirmed: Annotated[bool, Meta(description="False if only an invitation link vouches for the address")]
+    email_confirmed: Annotated[bool, Meaning("False if only an invitation link vouches for the address")]
     role: Role
     created_at: str
 
@@ -55,7 +57,7 @@ class Invitation(TypedDict):
 
 
 class IssuedInvitation(Invitation):
-    url: Annotated[str, Meta(description="Shown only now")]
+    url: Annotated[str, Meaning("Shown only now")]
 
 
 class Credential(TypedDict):
@@ -63,14 +65,14 @@ class Credential(TypedDict):
     name: str | None
     client_id: str | None
     org_id: str
-    org_name: Annotated[str | None, Meta(description="Null once you have left it")]
+    org_name: Annotated[str | None, Meaning("Null once you have left it")]
     scopes: list[str]
     created_at: str
     expires_at: str | None
 
 
 class IssuedToken(Credential):
-    token: Annotated[str, Meta(description="Shown only now")]
+    token: Annotated[str, Meaning("Shown only now")]
 
 
 class Revoked(TypedDict):
@@ -87,21 +89,21 @@ class OAuthClient(TypedDict):
     kind: ClientKind
     scopes: list[str]
     redirect_uris: list[str]
-    role: Annotated[Role | None, Meta(description="A service account's role, while it is a member")]
+    role: Annotated[Role | None, Meaning("A service account's role, while it is a member")]
     created_at: str
     revoked_at: str | None
 
 
 class ClientWithSecret(OAuthClient):
-    client_secret: NotRequired[Annotated[str, Meta(description="Shown this once. A public client has none")]]
+    client_secret: NotRequired[Annotated[str, Meaning("Shown this once. A public client has none")]]
 
 
 class AuditRecord(TypedDict):
     id: str
     action: str
-    user_id: Annotated[str | None, Meta(description="Null for the operator")]
-    user_name: Annotated[str | None, Meta(description="An email address, or a service account's name")]
+    user_id: Annotated[str | None, Meaning("Null for the operator")]
+    user_name: Annotated[str | None, Meaning("An email address, or a service account's name")]
     client_id: str | None
     details: dict[str, Any]
-    dataset: Annotated[str | None, Meta(description="The agent, eval and dataset concerned, as now named")]
+    dataset: Annotated[str | None, Meaning("The agent, eval and dataset concerned, as now named")]
     created_at: str

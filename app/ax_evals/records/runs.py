@@ -1,17 +1,18 @@
 """Runs, their summaries and their results."""
 
-from typing import Annotated, Any, Literal, NotRequired, TypedDict, get_args
+from typing import Annotated, Any, Literal, NotRequired, get_args
 
-from msgspec import Meta
+from typing_extensions import TypedDict
 
 from ax_evals.records.datasets import Split
+from ax_evals.records.meaning import Meaning
 
 # The name under which the pass rate stands among graders.
 PASS_RATE = "pass_rate"
 
 
 class Statistic(TypedDict):
-    n: Annotated[int, Meta(description="Cases, each with its trials averaged")]
+    n: Annotated[int, Meaning("Cases, each with its trials averaged")]
     mean: float | None
     stderr: float | None
     ci_low: float | None
@@ -25,7 +26,7 @@ class Latency(TypedDict):
 
 class SplitSummary(TypedDict):
     cases: int
-    missing: Annotated[int, Meta(description="The version's cases with no result")]
+    missing: Annotated[int, Meaning("The version's cases with no result")]
     results: dict[str, int]
     pass_rate: Statistic
     pass_hat_k: dict[str, float]
@@ -50,9 +51,7 @@ class Run(TypedDict):
     started_at: NotRequired[str]
     finished_at: NotRequired[str | None]
     summary: NotRequired[
-        Annotated[
-            dict[str, SplitSummary] | None, Meta(description="For `all` and each split. In lists, null while running")
-        ]
+        Annotated[dict[str, SplitSummary] | None, Meaning("For `all` and each split. In lists, null while running")]
     ]
 
 
@@ -75,7 +74,7 @@ class Result(TypedDict):
     latency_ms: NotRequired[float | None]
     cost_usd: NotRequired[float | None]
     tokens: NotRequired[Any]
-    redacted_held_out: Annotated[bool, Meta(description="If true, output, error, input and expected are left out")]
+    redacted_held_out: Annotated[bool, Meaning("If true, output, error, input and expected are left out")]
 
 
 class ResultWithCase(Result):

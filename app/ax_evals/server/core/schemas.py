@@ -3,8 +3,7 @@
 from functools import cache
 from typing import Any
 
-import msgspec
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
 Schema = dict[str, Any]
 
@@ -28,9 +27,8 @@ def output_schema(shape: Any) -> Schema:
 
 def record_schema(shape: Any) -> tuple[Schema, Schema]:
     """The schema of a shape from `ax_evals.records`, and by name those of the records that it refers to."""
-    (reference,), definitions = msgspec.json.schema_components([shape])
-    schema = definitions.pop(reference["$ref"].rpartition("/")[2])
-    return schema, definitions
+    schema = TypeAdapter(shape).json_schema()
+    return schema, schema.pop("$defs", {})
 
 
 def _flatten(node: Schema, definitions: Schema, *, nullable: bool) -> Schema:
@@ -58,7 +56,7 @@ def _flatten(node: Schema, definitions: Schema, *, nullable: bool) -> Schema:
             flat[key] = flatten(flat[key])
     if flat.get("additionalProperties") is True:
         del flat["additionalProperties"]
-    return {"type": "string" if "enum" in flat else ANY_JSON} | flat
+    return {"type": ANY_JSON} | flat
 
 
 def _listed(kind: str | list[str]) -> list[str]:
