@@ -17,6 +17,8 @@ EXPLAINING = {
     "auto_explain.log_format": "json",
     "autovacuum": "off",
 }
+_OPEN_TRANSACTIONS = """select from pg_stat_activity
+    where backend_type = 'client backend' and xact_start is not null and pid <> pg_backend_pid()"""
 _PLAN = re.compile(r"plan:\n(\t\{\n.*?\n\t\})$", re.MULTILINE | re.DOTALL)
 # One descent of an index, with the table's page and a few dead versions of the row.
 _BUFFERS_A_LOOKUP = 10
@@ -44,9 +46,17 @@ def plans_of(cluster):
     """A list that, after the block, holds the plan of each statement run in it."""
     plans = []
     with cluster.log_path.open() as log:
+        _wait_for_commits(cluster)
         log.seek(0, os.SEEK_END)
         yield plans
-        plans += map(json.loads, _PLAN.findall(log.read()))
+        _wait_for_commits(cluster)
+        logged = map(json.loads, _PLAN.findall(log.read()))
+        plans += [plan for plan in logged if plan["Query Text"] != _OPEN_TRANSACTIONS]
+
+
+def _wait_for_commits(cluster):
+    """A read is answered before it commits, and its last plan is logged only then."""
+    wait_until(lambda: not query(cluster.url(), _OPEN_TRANSACTIONS), "the service's transactions to end")
 
 
 def _nodes(node):
