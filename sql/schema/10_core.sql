@@ -35,12 +35,24 @@ create function current_client_id() returns text language sql stable
     return nullif(current_setting('ax.client_id', true), '');
 create function current_member_role() returns text language sql stable
     return nullif(current_setting('ax.member_role', true), '');
+create function has_scope(scope text) returns boolean language sql stable
+    return coalesce(scope = any (nullif(current_setting('ax.scopes', true), '')::text[]), false);
 -- The caller's organization, but only if it has agent evals enabled.
 create function evals_org() returns uuid language sql stable
     return nullif(current_setting('ax.evals_org_id', true), '')::uuid;
 -- The caller's organization, but only if the caller is one of its admins.
 create function administered_org() returns uuid language sql stable
     return case when current_member_role() = 'admin' then current_org() end;
+
+-- Stops the transaction with one of the service's error codes, such as 'NotFound', and a message that is safe to show.
+-- `argument` is the argument to change, and `advice` a sentence on how, which is shown after the message.
+-- The comment on a unique index serves the same purpose: it is the message for a duplicate.
+create function refuse(code text, message text, argument text default null, advice text default null) returns void
+language plpgsql as $$
+begin
+    raise using errcode = 'AX000', detail = code, message = message,
+        column = coalesce(argument, ''), hint = coalesce(advice, '');
+end $$;
 
 create function rfc3339(moment timestamptz) returns text language sql stable
     return to_char(timezone('UTC', moment), 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"');

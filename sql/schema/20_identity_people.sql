@@ -76,7 +76,8 @@ revoke execute on function record_departure from public;
 create trigger record_departure after delete on memberships for each row execute function record_departure();
 
 -- Keeps at least one admin, withdraws the invitations that the change outdates, and writes the audit record.
-create function membership_changed() returns trigger language plpgsql security definer set search_path = ax, pg_temp as $$
+create function membership_changed() returns trigger
+language plpgsql security definer set search_path = ax, pg_temp as $$
 declare
     changed memberships := case when tg_op = 'DELETE' then old else new end;
     address text := (select u.email from users u where u.id = changed.user_id and not u.is_service);
@@ -90,7 +91,8 @@ begin
         perform from memberships m join users u on u.id = m.user_id
         where m.org_id = old.org_id and m.role = 'admin' and not u.is_service;
         if not found then
-            raise check_violation using constraint = 'last_admin';
+            perform refuse('FailedPrecondition',
+                'That is the organization''s last admin. Make someone else an admin first.');
         end if;
     end if;
     -- No link made earlier brings a removed member back, or outlives the authority of the admin who made it.

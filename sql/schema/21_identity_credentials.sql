@@ -9,7 +9,7 @@ create table credentials (
     name text,
     scopes text[] not null,
     client_id text,
-    client_org_id uuid references organizations,  -- Set when an admin issued the client: it is held to that organization.
+    client_org_id uuid references organizations,  -- Set if an admin issued the client, which then works only there.
     parent_id uuid references credentials,  -- The personal token that issued this one.
     -- When its user last proved who they are. A credential issued by another inherits this.
     authorized_at timestamptz not null default clock_timestamp(),
@@ -62,24 +62,17 @@ alter table tokens enable row level security;
 grant select, insert, update, delete on tokens to ax_auth;
 create policy sign_in on tokens to ax_auth using (true);
 
--- Who presents this token, if it is valid.
-create function valid_token(token_digest bytea, token_kind text)
-returns table (credential_id uuid, user_id uuid, org_id uuid, client_id text, scopes text[])
-language sql stable as $$
-    select c.id, c.user_id, c.org_id, c.client_id, t.scopes
-    from ax.tokens t, lateral (select * from ax.credentials c where c.id = t.credential_id offset 0) c
-    where t.digest = token_digest and t.kind = token_kind and c.revoked_at is null
-        and coalesce(least(t.expires_at, c.expires_at) > now(), true)
-$$;
-revoke execute on function valid_token from public;
-
 -- Who presents this token, if it is valid. Asked on every request, so a revocation holds at once on every replica.
 create function authenticate(token_digest bytea, token_kind text)
 returns table (credential_id uuid, user_id uuid, org_id uuid, client_id text, scopes text[])
 language plpgsql stable security definer
 set search_path = ax, pg_temp set enable_seqscan = off set plan_cache_mode = force_generic_plan as $$
 begin
-    return query select * from valid_token(token_digest, token_kind);
+    return query
+    select c.id, c.user_id, c.org_id, c.client_id, t.scopes
+    from tokens t, lateral (select * from credentials held where held.id = t.credential_id offset 0) c
+    where t.digest = token_digest and t.kind = token_kind and c.revoked_at is null
+        and coalesce(least(t.expires_at, c.expires_at) > now(), true);
 end $$;
 revoke execute on function authenticate from public;
 
@@ -105,8 +98,9 @@ revoke execute on function credential_organizations from public;
 grant execute on function credential_organizations to ax_request;
 
 -- A token issued by a token has no more scopes, ends no later, and is revoked with it.
-create function issue_token(token_name text, wanted text[], lifetime interval, token_digest bytea) returns uuid
-language plpgsql security definer set search_path = ax, pg_temp as $$
+-- The service checks the scopes first, to name the missing one. Asked for more all the same, this issues nothing.
+create function issue_token(token_name text, wanted text[], lifetime interval, token_digest bytea)
+returns uuid language plpgsql security definer set search_path = ax, pg_temp as $$
 declare
     held credentials;
     issued uuid;
@@ -114,7 +108,9 @@ begin
     -- The lock makes a racing revocation wait, so that it finds the new token too.
     select * into held from credentials c where c.id = current_credential_id() and c.revoked_at is null
     for no key update;
-    if not found or held.kind = 'oauth' or not wanted <@ held.scopes or current_org() is null then
+    if not found or held.kind = 'oauth' then
+        perform refuse('PermissionDenied', 'An OAuth client cannot issue personal tokens. Create one in the console.');
+    elsif not wanted <@ held.scopes or current_org() is null then
         return null;
     end if;
     insert into credentials (kind, user_id, org_id, name, scopes, authorized_at, parent_id, expires_at)
@@ -131,12 +127,15 @@ revoke execute on function issue_token from public;
 grant execute on function issue_token to ax_request;
 
 -- Only a console session moves. A token keeps its organization, so switching never moves a running agent.
-create function switch_organization() returns boolean
+create function switch_organization() returns void
 language plpgsql security definer set search_path = ax, pg_temp as $$
 begin
     update credentials set org_id = current_org()
     where id = current_credential_id() and kind = 'session' and current_org() is not null;
-    return found;
+    if not found then
+        perform refuse('FailedPrecondition',
+            'A token keeps the organization that it was issued for. Pass org_id with each call.');
+    end if;
 end $$;
 revoke execute on function switch_organization from public;
 grant execute on function switch_organization to ax_request;

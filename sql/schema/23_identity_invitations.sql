@@ -13,6 +13,16 @@ end $$;
 revoke execute on function may_invite from public;
 grant execute on function may_invite to ax_request;
 
+-- The policies on invitations refuse the same callers, but cannot say why.
+create function require_inviter() returns void language plpgsql as $$
+begin
+    if not may_invite() then
+        perform refuse('PermissionDenied',
+            'An invitation link opens an account that could do more than this credential may. '
+            'Invite from the console, or with a personal token that has every scope and no expiry.');
+    end if;
+end $$;
+
 create table invitations (
     org_id uuid not null default current_org() references organizations,
     id uuid not null default gen_random_uuid(),
@@ -61,11 +71,12 @@ begin
     delete from invitations i using invitation_links l
     where l.digest = link_digest and (i.org_id, i.id) = (l.org_id, l.invitation_id) and i.expires_at > now()
     returning i.* into spent;
-    if found then
-        perform set_config('ax.user_id', joining::text, true);
-        insert into memberships (org_id, user_id, role) values (spent.org_id, joining, spent.role)
-        on conflict do nothing;
+    if not found then
+        perform refuse('NotFound',
+            'This invitation was already used, has expired or was withdrawn. Ask for a new link, or sign in.');
     end if;
+    perform set_config('ax.user_id', joining::text, true);
+    insert into memberships (org_id, user_id, role) values (spent.org_id, joining, spent.role) on conflict do nothing;
     return spent.org_id;
 end $$;
 revoke execute on function accept_invitation from public;

@@ -38,7 +38,8 @@ create policy sign_in on oauth_client_secrets to ax_auth using (true);
 -- Whether the caller is a personal token that expires. It may not get a secret that would outlast it.
 create function is_expiring_token() returns boolean language sql stable security definer set search_path = ax, pg_temp
     return exists (
-        select from credentials c where c.id = current_credential_id() and c.kind = 'personal' and c.expires_at is not null
+        select from credentials c
+        where c.id = current_credential_id() and c.kind = 'personal' and c.expires_at is not null
     );
 revoke execute on function is_expiring_token from public;
 grant execute on function is_expiring_token to ax_request;
@@ -79,7 +80,7 @@ begin
 end $$;
 revoke execute on function lock_own_client from public;
 
-create function rotate_client_secret(wanted text, secret_digest bytea) returns boolean
+create function rotate_client_secret(wanted text, secret_digest bytea) returns void
 language plpgsql security definer set search_path = ax, pg_temp as $$
 begin
     perform lock_own_client(wanted);
@@ -87,7 +88,10 @@ begin
         select id from credentials where client_id = wanted and client_org_id = current_org()
     ));
     update oauth_client_secrets set digest = secret_digest where client_id = wanted;
-    return found;
+    if not found then
+        perform refuse('FailedPrecondition',
+            'A public or revoked client has no secret to rotate. Create another client.');
+    end if;
 end $$;
 revoke execute on function rotate_client_secret from public;
 grant execute on function rotate_client_secret to ax_request;

@@ -29,8 +29,7 @@ create policy sign_in on oauth_refresh_tokens to ax_auth using (true);
 create function grant_is_usable(credential uuid) returns boolean
 language plpgsql security definer set search_path = ax, pg_temp as $$
 begin
-    return (admit(credential, null, null, null)).problem is null
-        and exists (select from credential_organizations(credential));
+    return (identify(credential)).id is not null and exists (select from credential_organizations(credential));
 end $$;
 revoke execute on function grant_is_usable from public;
 grant execute on function grant_is_usable to ax_auth;
@@ -40,7 +39,7 @@ create function consent_organizations(browser_session uuid, client_org uuid)
 returns table (id uuid, name text, role text, takes_client boolean)
 language plpgsql security definer set search_path = ax, pg_temp as $$
 begin
-    perform admit(browser_session, null, null, null);
+    perform identify(browser_session);
     return query
     select own.id, own.name, own.role, coalesce(own.id = client_org, not o.own_clients_only)
     from credential_organizations(browser_session) own
@@ -64,13 +63,12 @@ begin
     where s.id = browser_session and s.kind = 'session' and s.revoked_at is null and granted <@ s.scopes
         and c.client_id = client
     returning * into made;
-    if (admit(made.id, org, null, 'viewer')).problem is not null then
-        delete from credentials where id = made.id;
-        return null;
-    end if;
+    perform admit(identify(made.id), org, null);
     insert into audit_log (action, details)
     values ('app_connected', json_build_object('name', made.name, 'scopes', granted));
     return made.id;
+exception when sqlstate 'AX000' then
+    return null;  -- OAuth tells the client of a refusal in its own way, by a redirect.
 end $$;
 revoke execute on function record_consent from public;
 grant execute on function record_consent to ax_auth;

@@ -13,6 +13,7 @@ create table agents (
 );
 create unique index agent_name on agents (org_id, name) where name is not null;
 create index agents_by_age on agents (org_id, created_at, id) where created_at is not null;
+comment on index agent_name is 'An agent of this organization already has that name. Use it, or choose another name.';
 alter table agents enable row level security;
 grant select, insert, update (name, description, updated_at) on agents to ax_request;
 create policy own_org on agents to ax_request using (org_id = (select evals_org()));
@@ -31,6 +32,7 @@ create table evals (
 );
 create unique index eval_name on evals (org_id, agent_id, name) where name is not null;
 create index evals_by_age on evals (org_id, agent_id, created_at, id) where created_at is not null;
+comment on index eval_name is 'An eval of this agent already has that name. Use it, or choose another name.';
 alter table evals enable row level security;
 grant select, insert, update (name, description, graders, updated_at) on evals to ax_request;
 create policy own_org on evals to ax_request using (org_id = (select evals_org()));

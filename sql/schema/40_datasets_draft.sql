@@ -15,6 +15,7 @@ create table datasets (
 );
 create unique index dataset_name on datasets (org_id, eval_id, name) where name is not null;
 create index datasets_by_age on datasets (org_id, eval_id, created_at, id) where created_at is not null;
+comment on index dataset_name is 'A dataset of this eval already has that name. Use it, or choose another name.';
 alter table datasets enable row level security;
 grant select, insert, update (name, description, metadata, archived, updated_at), delete on datasets to ax_request;
 create policy own_org on datasets to ax_request using (org_id = (select evals_org()));
@@ -79,6 +80,8 @@ create table cases (
 );
 create unique index cases_by_id on cases (org_id, id) where id is not null;
 create index cases_by_split on cases (org_id, dataset_id, split, case_key) where split is not null;
+comment on index cases_pkey is 'A case of this dataset already has that case_key. Choose another. To change that case, '
+    'find its id with dataset_cases (case_key, include_inactive) and call dataset_case_update.';
 alter table cases enable row level security;
 grant select, insert, update (
     content_id, updated_at, edition, active, has_metadata, split, tags,

@@ -60,22 +60,37 @@ create policy own_org on snapshot_rows to ax_request using (org_id = (select eva
 
 create function shown_hash(digest bytea) returns text language sql immutable return 'sha256:' || encode(digest, 'hex');
 
+-- Returns the number, or refuses it if the dataset has that version. Lock the draft first.
+create function unused_version(dataset uuid, number int) returns int language plpgsql as $$
+begin
+    if exists (select from versions where org_id = evals_org() and dataset_id = dataset and version = number) then
+        perform refuse('AlreadyExists', format(
+            'Version %s exists, and cannot be replaced. If this was a retry, it is done; dataset_diff shows what '
+            'the draft has changed since. The next number is %s.',
+            number, (select max(version)::bigint + 1 from versions where org_id = evals_org() and dataset_id = dataset)
+        ));
+    end if;
+    return number;
+end $$;
+
 -- Snapshots the active cases, writing rows only for those written since the last publish.
-create function publish(dataset uuid, number int, version_notes text, exposure json) returns text
+create function publish(dataset uuid, number int, version_notes text, exposure json) returns void
 language plpgsql security definer set search_path = ax, pg_temp as $$
 declare
     org constant uuid := evals_org();
     draft drafts;
+    latest bigint;
     hashes bytea[];
     written tid[];  -- The cases written since the last publish, in key order. The lock keeps them in place.
 begin
     select * into strict draft from drafts where org_id = org and dataset_id = dataset for no key update;
-    if exists (select from versions where org_id = org and dataset_id = dataset and version = number) then
-        return 'taken';
-    elsif exists (select from versions where org_id = org and dataset_id = dataset and version > number) then
-        return 'below_latest';
+    perform unused_version(dataset, number);
+    select max(version) into latest from versions where org_id = org and dataset_id = dataset;
+    if number < latest then
+        perform refuse('FailedPrecondition',
+            format('Version %s is below the latest, %s. Publish as %s.', number, latest, latest + 1));
     elsif draft.train + draft.validation + draft.test = 0 then
-        return 'empty';
+        perform refuse('FailedPrecondition', 'The draft has no active case. Add some with dataset_cases_upsert first.');
     end if;
 
     select array[
@@ -114,7 +129,6 @@ begin
         to_json(shown), to_json(counts), shown.test, exposure, version_notes
     from (select shown_hash(hashes[1]), shown_hash(hashes[2]), shown_hash(hashes[3])) shown (train, validation, test),
         (select draft.train, draft.validation, draft.test) counts (train, validation, test);
-    return null;
 end $$;
 revoke execute on function publish from public;
 grant execute on function publish to ax_request;

@@ -21,7 +21,8 @@ begin
             'dataset_id', old.dataset_id, 'case_key', old.case_key, 'split', new.split
         ));
     elsif old.split <> 'test' and (new.split = 'test' or new.normal_input_digest <> old.normal_input_digest) then
-        insert into past_open_inputs values (old.org_id, old.dataset_id, old.normal_input_digest) on conflict do nothing;
+        insert into past_open_inputs values (old.org_id, old.dataset_id, old.normal_input_digest)
+        on conflict do nothing;
     end if;
     return null;
 end $$;

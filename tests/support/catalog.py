@@ -71,7 +71,8 @@ def differences(migrated, declared):
     """A diff for each object that is not the same in both, or the empty string."""
     report = []
     for name in sorted(migrated.keys() | declared.keys()):
-        diff = list(difflib.unified_diff(migrated.get(name, []), declared.get(name, []), lineterm="", n=1))
-        if diff:
+        old, new = migrated.get(name, []), declared.get(name, [])
+        if " ".join(old) != " ".join(new):
+            diff = list(difflib.unified_diff(old, new, lineterm="", n=1))
             report += [name, *(f"    {line}" for line in diff[2:] if not line.startswith("@@"))]
     return "\n".join(report)

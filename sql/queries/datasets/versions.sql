@@ -20,4 +20,4 @@ order by v.version desc limit 1;
 
 -- name: version_register
 insert into versions (dataset_id, version, has_snapshot, test_hash, notes)
-values (:dataset_id, :version, false, gen_random_uuid(), :notes) on conflict do nothing;
+values (:dataset_id, unused_version(:dataset_id, :version), false, gen_random_uuid(), :notes);

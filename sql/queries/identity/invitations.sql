@@ -2,8 +2,8 @@
 select u.id from (select id from users where email = :email and not is_service offset 0) u
 where exists (select from memberships where org_id = :org_id and user_id = u.id offset 0);
 
--- name: may_invite
-select may_invite();
+-- name: require_inviter
+select require_inviter();
 
 -- name: invitation_page
 select t.id, t.email, t.role, t.invited_by, rfc3339(t.created_at) as created_at, rfc3339(t.expires_at) as expires_at

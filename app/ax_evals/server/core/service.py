@@ -8,7 +8,7 @@ from typing import IO, Any
 
 import asyncpg
 
-from ax_evals.errors import AlreadyExists, AxError, Internal, InvalidArgument, NotFound, PermissionDenied
+from ax_evals.errors import AxError, Internal, InvalidArgument, NotFound, PermissionDenied
 from ax_evals.server.core.access import Caller
 from ax_evals.server.core.admission import CHAIN, enter
 from ax_evals.server.core.arguments import Arguments, validate
@@ -22,14 +22,6 @@ from ax_evals.server.core.rate_limit import RateLimiter
 from ax_evals.server.settings import Settings
 
 Observer = Callable[[str, str, float], None]
-
-_TAKEN = {
-    "agent_name": "An agent of this organization already has that name. Use it, or choose another name.",
-    "eval_name": "An eval of this agent already has that name. Use it, or choose another name.",
-    "dataset_name": "A dataset of this eval already has that name. Use it, or choose another name.",
-    "cases_pkey": "A case of this dataset already has that case_key. Choose another. To change that case, find "
-    "its id with dataset_cases (case_key, include_inactive) and call dataset_case_update.",
-}
 
 
 class Service:
@@ -99,8 +91,6 @@ class Service:
                 entered |= await enter(session, caller, operation, args)
                 call = Call(operation.name, session.connection, entered, caller, self.settings, upload)
                 return await operation.handler(call, args)
-        except asyncpg.UniqueViolationError as error:
-            raise AlreadyExists(_TAKEN.get(error.constraint_name or "", "That already exists.")) from None
         except asyncpg.ForeignKeyViolationError:
             raise NotFound("What this belongs to was deleted a moment ago. List again to see what there is.") from None
         except (asyncpg.DataError, TypeError, ValueError) as error:

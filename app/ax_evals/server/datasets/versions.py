@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ax_evals.errors import AlreadyExists, FailedPrecondition, NotFound
+from ax_evals.errors import FailedPrecondition, NotFound
 from ax_evals.records.datasets import Version
 from ax_evals.records.envelopes import Page, Record
 from ax_evals.server.core.access import Scope
@@ -58,14 +58,6 @@ async def read_snapshot_version(call: Call, number: int | None) -> Version:
     return version
 
 
-async def version_taken(call: Call, number: int) -> AlreadyExists:
-    latest = await read_version(call, None)
-    return AlreadyExists(
-        f"Version {number} exists, and cannot be replaced. If this was a retry, it is done; dataset_diff shows what "
-        f"the draft has changed since. The next number is {latest['version'] + 1}."
-    )
-
-
 @operation(Scope.READ)
 async def dataset_versions(call: Call, args: VersionList) -> Page[Version]:
     """Lists a dataset's published versions, newest first, with hashes, case counts and whether you have revealed
@@ -93,6 +85,5 @@ async def dataset_version_register(call: Call, args: VersionCreate) -> Record[Ve
     """Records a version without a snapshot, for history whose cases are gone. It may be numbered below the latest.
     Results recorded against it state their own split."""
     await lock_draft(call)
-    if not await call.execute("version_register", **dict(args.values)):
-        raise await version_taken(call, args.values.version)
+    await call.execute("version_register", **dict(args.values))
     return {"record": await read_version(call, args.values.version)}

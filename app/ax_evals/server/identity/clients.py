@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self, get_args
 
 from pydantic import AfterValidator, Field, model_validator
 
-from ax_evals.errors import FailedPrecondition, NotFound, PermissionDenied
+from ax_evals.errors import NotFound, PermissionDenied
 from ax_evals.records.envelopes import Page, Record
 from ax_evals.records.identity import ClientKind, ClientWithSecret, OAuthClient, Role
 from ax_evals.server.core.access import LEAST_ROLE, Scope
@@ -95,8 +95,7 @@ async def client_rotate(call: Call, args: OnClient) -> Record[ClientWithSecret]:
     with the new secret. The caller must have every scope that the client has."""
     client, secret = await _find(call, args.client_id), new_client_secret()
     await _check_authority(call, client["kind"], client["scopes"])
-    if not await call.value("client_rotate", client_id=args.client_id, digest=token_digest(secret)):
-        raise FailedPrecondition("A public or revoked client has no secret to rotate. Create another client.")
+    await call.execute("client_rotate", client_id=args.client_id, digest=token_digest(secret))
     await _audit(call, "client_rotated", client)
     return {"record": {**client, "client_secret": secret}}
 

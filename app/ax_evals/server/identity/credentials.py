@@ -57,8 +57,6 @@ async def token_create(call: Call, args: TokenCreate) -> Record[IssuedToken]:
         days=new.expires_in_days,
         digest=token_digest(token),
     )
-    if issued is None:
-        raise PermissionDenied("An OAuth client cannot issue personal tokens. Create one in the console.")
     credential = await call.record(Credential, "own_credential_get", id=issued)
     return {"record": {**credential, "token": token}}
 

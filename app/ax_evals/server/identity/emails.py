@@ -1,14 +1,9 @@
-"""What the operator's commands, the operations and sign-in all need to know about members."""
+"""Email addresses, in the one form in which they are stored and compared."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated
 
-import asyncpg
 from pydantic import AfterValidator
-
-from ax_evals.errors import FailedPrecondition
 
 _ADDRESS = re.compile(r"[^@\s<>,;]{1,64}@[^@\s<>,;]{1,189}")
 
@@ -29,13 +24,3 @@ def _an_email(text: str) -> str:
 
 
 Email = Annotated[str, AfterValidator(_an_email)]
-
-
-@contextmanager
-def keeping_an_admin() -> Iterator[None]:
-    try:
-        yield
-    except asyncpg.CheckViolationError as error:
-        if error.constraint_name != "last_admin":
-            raise
-        raise FailedPrecondition("That is the organization's last admin. Make someone else an admin first.") from None

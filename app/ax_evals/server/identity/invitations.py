@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ax_evals.errors import AlreadyExists, NotFound, PermissionDenied
+from ax_evals.errors import AlreadyExists, NotFound
 from ax_evals.records.envelopes import Deleted, Page, Record
 from ax_evals.records.identity import Invitation, IssuedInvitation, Role
 from ax_evals.server.core.access import Scope
@@ -45,11 +45,7 @@ async def invitation_list(call: Call, args: InvitationList) -> Page[Invitation]:
 async def invitation_create(call: Call, args: InvitationCreate) -> Record[IssuedInvitation]:
     """Makes a single-use link for you to send, replacing any earlier one for that address. Whoever holds the link
     can open an account, so this needs the console, or a personal token with every scope and no expiry."""
-    if not await call.value("may_invite"):
-        raise PermissionDenied(
-            "An invitation link opens an account that could do more than this credential may. "
-            "Invite from the console, or with a personal token that has every scope and no expiry."
-        )
+    await call.execute("require_inviter")
     new, token = args.values, new_token("axi")
     if await call.row("member_by_email", email=new.email):
         raise AlreadyExists(f"{new.email} is already a member.")

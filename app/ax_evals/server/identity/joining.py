@@ -15,7 +15,5 @@ async def find_invitation(session: Session, digest: bytes) -> Row:
 
 async def accept_invitation(session: Session, invitation: Row, user_id: str) -> str:
     """Returns the organization joined. Start the session after this, so that it is newer than any removal."""
-    org_id: str | None = await session.value("invitation_accept", digest=invitation["digest"], user_id=user_id)
-    if org_id is None:
-        raise NotFound(_GONE)
+    org_id: str = await session.value("invitation_accept", digest=invitation["digest"], user_id=user_id)
     return org_id

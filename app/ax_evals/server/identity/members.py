@@ -9,7 +9,6 @@ from ax_evals.server.core.call import Call
 from ax_evals.server.core.fields import Id
 from ax_evals.server.core.operation import operation
 from ax_evals.server.core.paging import OLDEST_FIRST, page_by_age
-from ax_evals.server.identity.emails import keeping_an_admin
 
 
 class MemberChanges(Values):
@@ -43,8 +42,7 @@ async def member_list(call: Call, args: MemberList) -> Page[Member]:
 async def member_update(call: Call, args: MemberUpdate) -> Record[Member]:
     """Changes a member's role, from their next call on. The last admin cannot be demoted."""
     member = await _member(call, args)
-    with keeping_an_admin():
-        await call.execute("member_update", member_id=args.member_id, new_role=args.values.role)
+    await call.execute("member_update", member_id=args.member_id, new_role=args.values.role)
     return {"record": {**member, "role": args.values.role}}
 
 
@@ -53,6 +51,5 @@ async def member_remove(call: Call, args: OnMember) -> Record[Deleted]:
     """Removes a member. Their next call here is refused, and adding them again revives none of their credentials.
     The last admin cannot be removed."""
     await _member(call, args)
-    with keeping_an_admin():
-        await call.execute("member_remove", member_id=args.member_id)
+    await call.execute("member_remove", member_id=args.member_id)
     return {"record": {"id": args.member_id, "deleted": True}}

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from ax_evals.errors import AlreadyExists, FailedPrecondition, InvalidArgument, NotFound
 from ax_evals.records.identity import Role
 from ax_evals.server.core.db.session import Row, Session
-from ax_evals.server.identity.emails import keeping_an_admin, plain_email
+from ax_evals.server.identity.emails import plain_email
 from ax_evals.server.identity.passwords import hash_password, matches
 from ax_evals.server.identity.tokens import new_token, revoke_everything, token_digest
 
@@ -69,14 +69,12 @@ async def add_user(session: Session, org_id: str, email: str, role: Role | None)
     member = await _member(session, org_id, email)
     user_id: str = member["id"] if member else await session.value("operator_user_confirmed", email=_address(email))
     if role or not member:
-        with keeping_an_admin():
-            await session.execute("operator_member_set", org_id=org_id, user_id=user_id, role=role or "member")
+        await session.execute("operator_member_set", org_id=org_id, user_id=user_id, role=role or "member")
     return user_id
 
 
 async def remove_user(session: Session, org_id: str, user_id: str) -> None:
-    with keeping_an_admin():
-        await session.execute("operator_member_remove", org_id=org_id, user_id=user_id)
+    await session.execute("operator_member_remove", org_id=org_id, user_id=user_id)
 
 
 async def set_password(session: Session, user_id: str, password: str) -> bool:

@@ -1,6 +1,5 @@
 """An organization's own settings, and which organization a console session works in."""
 
-from ax_evals.errors import FailedPrecondition
 from ax_evals.records.envelopes import Record
 from ax_evals.records.identity import OrganizationSettings
 from ax_evals.server.core.access import Scope
@@ -44,6 +43,5 @@ async def organization_update(call: Call, args: OrganizationUpdate) -> Record[Or
 @operation(None, effect="changes", idempotent=True, tool=False, within="organization")
 async def organization_switch(call: Call, args: OrganizationSwitch) -> Record[OrganizationSettings]:
     """Makes this the current organization of a console session. A token keeps the one that it was issued for."""
-    if not await call.value("organization_switch"):
-        raise FailedPrecondition("A token keeps the organization that it was issued for. Pass org_id with each call.")
+    await call.execute("organization_switch")
     return {"record": await call.record(OrganizationSettings, "organization_get")}

@@ -11,6 +11,7 @@ import structlog
 
 from ax_evals.errors import AxError, Unavailable
 from ax_evals.server.core.db.queries import sql
+from ax_evals.server.core.db.refusals import translate_refusals
 from ax_evals.server.core.db.session import Session, use_plain_types
 from ax_evals.server.settings import Settings
 
@@ -127,7 +128,7 @@ class Database:
             statement_ms=int(1000 * (settings.bulk_timeout if bulk else settings.statement_timeout)),
             lock_ms=int(1000 * settings.lock_timeout),
         )
-        async with self._lend(share, writes=writes, commit_later=not writes) as session:
+        async with self._lend(share, writes=writes, commit_later=not writes) as session, translate_refusals(session):
             try:
                 # Without a timeout, this would wait for ever on a host that vanished without closing its connections.
                 await session.connection.execute(begin, timeout=settings.pool_timeout)
