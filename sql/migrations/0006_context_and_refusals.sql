@@ -1,4 +1,5 @@
--- Gives the database one way to refuse, and splits enter() into the caller's context and the lookup of its ids.
+-- Gives the database one way to refuse, splits enter() into the caller's context and the lookup of its ids, and adds the
+-- secret that signs page tokens.
 
 -- Stops the transaction with one of the service's error codes, such as 'NotFound', and a message that is safe to show.
 -- `argument` is the argument to change, and `advice` a sentence on how, which is shown after the message.
@@ -417,3 +418,10 @@ end $$;
 revoke execute on function identify, admit, enter, resolve_chain, publish, switch_organization, rotate_client_secret
     from public;
 grant execute on function enter, resolve_chain, publish, switch_organization, rotate_client_secret to ax_request;
+
+-- One row: the secret that signs page tokens. It is in the database so that every replica has the same one.
+create table signing_key (secret bytea primary key);
+insert into signing_key values (sha256(uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid())));
+alter table signing_key enable row level security;
+grant select on signing_key to ax_auth;
+create policy service_reads on signing_key for select to ax_auth using (true);

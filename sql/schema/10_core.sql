@@ -60,3 +60,10 @@ create function rfc3339(moment timestamptz) returns text language sql stable
 -- Later than the last change, even if the clock has stepped back.
 create function moment_after(previous timestamptz) returns timestamptz language sql
     return greatest(clock_timestamp(), previous + interval '1 microsecond');
+
+-- One row: the secret that signs page tokens. It is in the database so that every replica has the same one.
+create table signing_key (secret bytea primary key);
+insert into signing_key values (sha256(uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid())));
+alter table signing_key enable row level security;
+grant select on signing_key to ax_auth;
+create policy service_reads on signing_key for select to ax_auth using (true);

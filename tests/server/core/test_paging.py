@@ -1,6 +1,17 @@
-import pytest
+import base64
+from dataclasses import replace
 
-from tests.support.tenants import case
+import pytest
+from structlog.testing import capture_logs
+
+from ax_evals.errors import Internal
+from ax_evals.server.core.db.pool import Database
+from ax_evals.server.core.service import Service
+from ax_evals.server.identity.tokens import authenticate
+from ax_evals.server.registry import operations
+from ax_evals.server.settings import Settings
+from tests.support.processes import Server, run_async
+from tests.support.tenants import Api, case
 
 
 @pytest.fixture
@@ -60,3 +71,35 @@ def test_long_tokens_and_a_reports_other_fields_count_towards_the_cap(org):
             token = page["nextPageToken"]
             listed += [row.get("case_key") or row["name"] for row in page["rows"]]
         assert listed == keys, name
+
+
+def test_a_caller_cannot_make_a_token(api):
+    token = base64.urlsafe_b64decode(api.call("dataset_cases", page_size=1)["nextPageToken"] + "==")
+    assert token[9:] == b'"k00"'
+    for position in (b'"k30"', b"[1]", b"7"):
+        forged = base64.urlsafe_b64encode(token[:9] + position).decode()
+        assert "not from this query" in api.refusal("dataset_cases", page_token=forged).message
+
+
+def test_a_token_works_on_another_replica(server, api):
+    token = api.call("dataset_cases", page_size=1)["nextPageToken"]
+    with Server(database_url=server.database_url) as other:
+        page = Api(other.url, api.token, api.ids).call("dataset_cases", page_size=1, page_token=token)
+    assert page["rows"][0]["case_key"] == "k01"
+
+
+def test_a_handlers_fault_on_a_later_page_is_not_blamed_on_the_token(server, api):
+    async def faulty(call, args):
+        raise TypeError("a bug")
+
+    async def run():
+        settings = Settings(database_url=server.database_url)
+        async with Database.open(settings) as database:
+            service = Service(
+                database, settings, {"dataset_cases": replace(operations()["dataset_cases"], handler=faulty)}
+            )
+            await service.call(await authenticate(database, api.token), "dataset_cases", **api.ids, page_token=token)
+
+    token = api.call("dataset_cases", page_size=1)["nextPageToken"]
+    with capture_logs(), pytest.raises(Internal):
+        run_async(run())

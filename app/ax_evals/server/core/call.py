@@ -14,12 +14,20 @@ class Call(Session):
     """The resolved ids are attributes, and default parameters of every query. One that was not given is None."""
 
     def __init__(
-        self, name: str, connection: Any, entered: Row, caller: Caller, settings: Settings, upload: IO[bytes] | None
+        self,
+        name: str,
+        connection: Any,
+        entered: Row,
+        caller: Caller,
+        settings: Settings,
+        signing_key: bytes,
+        upload: IO[bytes] | None,
     ) -> None:
         super().__init__(connection, entered | {"user_id": caller.user_id, "credential_id": caller.credential_id})
         self.name = name
         self.caller = caller
         self.settings = settings
+        self.signing_key = signing_key
         self.upload = upload
         self.role: str = entered["role"]
         self.org_id: str = entered["org_id"]

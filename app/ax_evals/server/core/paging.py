@@ -1,8 +1,8 @@
-"""Keyset pages, bounded by rows and by bytes, with tokens that belong to one query."""
+"""Keyset pages, bounded by rows and by bytes, with signed tokens that belong to one query."""
 
+import hmac
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Callable, Collection, Iterable, Mapping
-from hashlib import sha256
 from typing import Any, TypeVar, cast
 
 from msgspec import Raw
@@ -20,7 +20,7 @@ DEFAULT_BYTES = 60_000
 MAX_BYTES = 4 * 2**20
 _TOKEN_BYTES = 300
 _ENVELOPE_BYTES = _TOKEN_BYTES + 150
-_CHECK_BYTES = 9
+_SIGNATURE_BYTES = 9
 _NOT_A_FILTER = {"page_size", "page_token", "fields", *CHAIN}
 _NIL_UUID = "00000000-0000-0000-0000-000000000000"
 # Where a list that is ordered by a time and an id starts.
@@ -46,6 +46,7 @@ class Pager:
         self.size = page_size or DEFAULT_ROWS
         self.limit = self.size + 1
         self.max_bytes = MAX_BYTES if page_size else DEFAULT_BYTES
+        self._key = call.signing_key
         self._query = canon([call.name, [call.defaults[link] for link in CHAIN], filters])
         self.after: Any = self._read(token, argument) if token else None
 
@@ -85,16 +86,16 @@ class Pager:
 
     def token(self, position: Any) -> str:
         text = encode(position)
-        return urlsafe_b64encode(self._check(text) + text).decode().rstrip("=")
+        return urlsafe_b64encode(self._signature(text) + text).decode().rstrip("=")
 
-    def _check(self, position: bytes) -> bytes:
-        return sha256(self._query + position).digest()[:_CHECK_BYTES]
+    def _signature(self, position: bytes) -> bytes:
+        return hmac.digest(self._key, self._query + position, "sha256")[:_SIGNATURE_BYTES]
 
     def _read(self, token: str, argument: str) -> Any:
         try:
             raw = urlsafe_b64decode(token + "==")
-            if raw[:_CHECK_BYTES] == self._check(raw[_CHECK_BYTES:]):
-                return decode(raw[_CHECK_BYTES:])
+            if hmac.compare_digest(raw[:_SIGNATURE_BYTES], self._signature(raw[_SIGNATURE_BYTES:])):
+                return decode(raw[_SIGNATURE_BYTES:])
         except ValueError:
             pass
         raise InvalidArgument(

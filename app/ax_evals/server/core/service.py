@@ -8,7 +8,7 @@ from typing import IO, Any
 
 import asyncpg
 
-from ax_evals.errors import AxError, Internal, InvalidArgument, NotFound, PermissionDenied
+from ax_evals.errors import AxError, Internal, NotFound, PermissionDenied
 from ax_evals.server.core.access import Caller
 from ax_evals.server.core.admission import CHAIN, enter
 from ax_evals.server.core.arguments import Arguments, validate
@@ -37,6 +37,7 @@ class Service:
         self.settings = settings
         self.rate_limiter = RateLimiter(settings.rate_limit)
         self._observe = observe
+        self._signing_key = b""
 
     async def call(self, caller: Caller, name: str, /, **arguments: Any) -> Payload:
         """For callers in this process: the payload exactly as a client would read it."""
@@ -71,6 +72,13 @@ class Service:
                 resolved = {link: entered[link] for link in CHAIN if entered[link]}
                 args = args.model_copy(update={**resolved, "after": payload["after"]})
 
+    async def signing_key(self) -> bytes:
+        """The secret that every replica signs with. It is read at first use, so a start needs no database."""
+        if not self._signing_key:
+            async with self.database.transaction("ax_auth", writes=False) as session:
+                self._signing_key = await session.value("signing_key")
+        return self._signing_key
+
     def _accept(self, caller: Caller, operation: Operation, arguments: Any) -> Arguments:
         if not operation.allowed_by(caller.scopes):
             action = "RecordReveal (dataset_reveal)" if operation.name == "dataset_reveal" else operation.name
@@ -84,21 +92,16 @@ class Service:
     async def _transact(
         self, caller: Caller, operation: Operation, args: Arguments, entered: Row, upload: IO[bytes] | None = None
     ) -> Mapping[str, Any]:
+        signing_key = await self.signing_key()
         try:
             async with self.database.transaction(
                 "ax_request", writes=operation.writes, bulk=operation.bulk, share=caller.org_id
             ) as session:
                 entered |= await enter(session, caller, operation, args)
-                call = Call(operation.name, session.connection, entered, caller, self.settings, upload)
+                call = Call(operation.name, session.connection, entered, caller, self.settings, signing_key, upload)
                 return await operation.handler(call, args)
         except asyncpg.ForeignKeyViolationError:
             raise NotFound("What this belongs to was deleted a moment ago. List again to see what there is.") from None
-        except (asyncpg.DataError, TypeError, ValueError) as error:
-            # A token's checksum catches mistakes, but anyone can compute one for a position of the wrong shape.
-            if any(name.endswith("page_token") for name in args.model_fields_set):
-                log.warning("page_token_unusable", request_id=caller.request_id, **describe(error))
-                raise InvalidArgument("page_token is damaged. Leave it out to start again.") from None
-            raise
 
     @contextmanager
     def _reported(self, caller: Caller, operation: Operation) -> Iterator[Row]:

@@ -1,0 +1,2 @@
+-- name: signing_key
+select secret from signing_key;
