@@ -8,19 +8,12 @@ from typing import Literal
 
 from cyclopts import App, CycloptsError, MissingArgumentError, Parameter, UnknownCommandError
 
+from ax_evals.cli.advice import in_cli_words
 from ax_evals.cli.output import warn
 from ax_evals.cli.without_server import say_what_to_install, server_is_installed
 from ax_evals.errors import AxError
 
 DONE, CHECK_FAILED, COULD_NOT, INTERRUPTED = 0, 1, 2, 130
-
-# The server's advice names its own arguments and tools.
-_CLI_WORDS = {
-    "set overwrite": "add --overwrite",
-    "eval_runs shows": "`ax runs list` shows",
-    **{f"{kind}_id matches": f"--{kind} matches" for kind in ("agent", "eval", "dataset")},
-    **{f"{kind}_list shows": f"`ax {kind}s list` shows" for kind in ("agent", "eval", "dataset")},
-}
 
 
 def _version() -> str:
@@ -91,19 +84,13 @@ def _usage_problem(error: CycloptsError) -> str:
     return f"{' '.join(str(error).split())} {see_help}"
 
 
-def _in_cli_words(message: str) -> str:
-    for api_words, cli_words in _CLI_WORDS.items():
-        message = message.replace(api_words, cli_words)
-    return message
-
-
 def run(arguments: Sequence[str]) -> int:
     """Runs one command. A command returns nothing when done, or its exit status."""
     try:
         status = app(arguments)
         sys.stdout.flush()
     except AxError as error:
-        first, *details = _in_cli_words(error.message).split("\n")
+        first, *details = in_cli_words(error).split("\n")
         for line in (f"{error.code}: {first}", *details):
             warn(line)
         if error.code == "HashMismatch":

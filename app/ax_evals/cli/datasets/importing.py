@@ -1,12 +1,12 @@
 """`ax datasets import`."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
 import msgspec
 
+from ax_evals.cli.advice import in_cli_words
 from ax_evals.cli.datasets.manage import print_published
 from ax_evals.cli.options import Flag, InDataset, Repeated
 from ax_evals.cli.output import cell, plural, print_json, progress, say, warn
@@ -15,9 +15,6 @@ from ax_evals.errors import AxError, InvalidArgument
 from ax_evals.formats.cases.report import FileReport
 from ax_evals.formats.cases.source import ImportOptions
 from ax_evals.formats.cases.upload import Upload
-
-_SENT_LINE = re.compile(r"^Line (\d+)", re.MULTILINE)
-_SPLIT_CHANGE = "If the user has asked for that, set allow_split_change"
 
 
 def import_files(
@@ -119,9 +116,10 @@ def _send(upload: Upload, dataset: Dataset, **flags: bool) -> ImportCounts:
         try:
             counts = dataset.import_lines(chunks, **flags)
         except AxError as error:
-            # The server counts the lines that it was sent, and names its own arguments.
-            error.message = _SENT_LINE.sub(lambda found: upload.origin(int(found[1])) or found[0], error.message)
-            error.message = error.message.replace(_SPLIT_CHANGE, "To allow it, add --allow-split-change")
+            if error.lines:
+                # The server numbers the lines that it was sent. The user needs their places in the files.
+                found = [f"{upload.origin(line) or f'Line {line}'}{problem}" for line, problem in error.lines.items()]
+                error.message = "\n".join([*found, error.advice]).rstrip()
             raise
     return msgspec.structs.replace(counts, skipped=counts.skipped + upload.redacted_replaced)
 
@@ -131,8 +129,7 @@ def _publish(dataset: Dataset, number: int, notes: str | None) -> DatasetVersion
         with progress("Publishing"):
             return dataset.publish(number, notes)
     except AxError as error:
-        error.message = f"The cases were imported, but not published. {error.message}"
-        raise
+        raise type(error)(f"The cases were imported, but not published. {in_cli_words(error)}") from None
 
 
 def _print_report(report: FileReport) -> None:
