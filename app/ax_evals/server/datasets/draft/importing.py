@@ -86,7 +86,8 @@ async def dataset_cases_import(call: Call, args: CasesImport) -> Record[ImportCo
 
 async def _write(call: Call, args: CasesImport, batch: Batch) -> Counter[str]:
     if repeated := await call.value("import_note_keys", case_key=list(batch.lines_by_key)):
-        raise _repeated(repeated, batch.lines_by_key[repeated])
+        line = batch.lines_by_key[repeated]
+        raise _bad_lines({line: _repeated(repeated, line)})
     counts = await upsert_cases(
         call, batch.cases, overwrite=args.overwrite or args.sync, allow_split_change=args.allow_split_change
     )
@@ -97,23 +98,25 @@ async def _write(call: Call, args: CasesImport, batch: Batch) -> Counter[str]:
 async def _batches(file: IO[bytes], settings: Settings) -> AsyncIterator[Batch]:
     """After one bad line nothing more is written, but the reading goes on, to report the other bad lines too."""
     batch = Batch()
-    problems: list[str] = []
+    problems: dict[int, InvalidArgument] = {}
     if file.read(len(BOM_UTF8)) != BOM_UTF8:
         file.seek(0)
     lines = iter(partial(file.readline, settings.max_request_bytes + 1), b"")
     async for number, line in paced(enumerate(lines, 1)):
         if line.isspace():
             continue
-        json_values.check_size(len(line), f"Line {number}", "max_request_bytes", settings)
+        try:
+            json_values.check_size(len(line), f"Line {number}", "max_request_bytes", settings)
+        except InvalidArgument as too_long:
+            raise _bad_lines({number: too_long}) from None
         try:
             key, case = _read_line(line, number, settings)
             if batch.lines_by_key.setdefault(key, number) != number:
                 raise _repeated(key, number)
         except InvalidArgument as problem:
-            problems.append(problem.message)
+            problems[number] = problem
             if len(problems) == _PROBLEMS_SHOWN:
-                problems.append("Later lines were not checked.")
-                break
+                raise _bad_lines(problems, "Later lines were not checked.") from None
             continue
         if case:
             batch.cases.append(case)
@@ -123,7 +126,7 @@ async def _batches(file: IO[bytes], settings: Settings) -> AsyncIterator[Batch]:
                 yield batch
             batch = Batch()
     if problems:
-        raise InvalidArgument("\n".join(problems))
+        raise _bad_lines(problems)
     if batch.lines_by_key:
         yield batch
 
@@ -146,3 +149,11 @@ def _read_line(line: bytes, number: int, settings: Settings) -> tuple[str, Incom
 
 def _repeated(key: str, line: int) -> InvalidArgument:
     return InvalidArgument(f"Line {line}: case_key {key!r} is on an earlier line too. Give each key once.")
+
+
+def _bad_lines(problems: dict[int, InvalidArgument], advice: str = "") -> InvalidArgument:
+    """One error for all the bad lines. Each of their messages starts with "Line N"."""
+    error = InvalidArgument("\n".join([*(problem.message for problem in problems.values()), advice]).rstrip())
+    error.advice = advice
+    error.lines = {number: problem.message.removeprefix(f"Line {number}") for number, problem in problems.items()}
+    return error

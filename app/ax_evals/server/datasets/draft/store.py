@@ -110,7 +110,9 @@ def _replacement(
         return None
     if not overwrite:
         raise AlreadyExists(
-            f"Case {write.case_key!r} exists with other values. Nothing was written. To replace it, set overwrite."
+            f"Case {write.case_key!r} exists with other values. Nothing was written.",
+            argument="overwrite",
+            advice="To replace it, set overwrite.",
         )
     if body_digest == stored["body_digest"] and not needs_new_content(stored, write.split):
         return write._replace(content=None)
@@ -118,6 +120,8 @@ def _replacement(
     if stored["split"] == "test" and write.split != "test" and not allow_split_change:
         raise FailedPrecondition(
             f"Case {write.case_key!r} would leave the test split, which makes it visible and is audited. "
-            "Nothing was written. If the user has asked for that, set allow_split_change."
+            "Nothing was written.",
+            argument="allow_split_change",
+            advice="If the user has asked for that, set allow_split_change.",
         )
     return write
