@@ -6,9 +6,8 @@ import pytest
 from ax_evals.client import Client, logins
 from ax_evals.client.credentials import server_url
 from ax_evals.errors import InvalidArgument, Unauthenticated
-from tests.support.scripted_server import Reply
+from tests.support.scripted_server import CALLER, Reply
 
-CALLER = {"record": {}}
 REFUSED = Reply(401, {"code": "Unauthenticated", "message": "no"})
 OTHER_SERVER = "http://127.0.0.1:1"
 

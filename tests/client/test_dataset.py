@@ -41,7 +41,7 @@ def test_a_retried_import_is_sent_whole_again(scripted, version):
 
 
 def test_a_retried_start_names_the_same_run(scripted, version):
-    scripted.script = [DROP, {"record": {"id": "r"}}]
+    scripted.script = [DROP, {"record": {"id": "r", "name": "n"}}]
     version.start_run()
     first, second = (request.json["values"]["name"] for request in scripted.requests)
     assert first == second

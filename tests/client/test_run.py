@@ -13,10 +13,10 @@ def run(scripted, scripted_client):
     def answer(request):
         if "results" in request.json:
             return {"record": {"recorded": len(request.json["results"]), "unchanged": 0}}
-        return {"record": {"id": "r", "status": request.json["status"]}}
+        return {"record": {"id": "r", "name": "n", "status": request.json["status"]}}
 
     scripted.otherwise = answer
-    return Run(scripted_client, {"agent_id": "a", "eval_id": "e"}, {"id": "r", "status": "running"})
+    return Run(scripted_client, {"agent_id": "a", "eval_id": "e"}, {"id": "r", "name": "n", "status": "running"})
 
 
 def batches(scripted):

@@ -7,7 +7,7 @@ from ax_evals.client import Client
 from ax_evals.server.registry import operations
 from ax_evals.server.web.openapi import encoded_document
 from tests.support.processes import free_port
-from tests.support.scripted_server import DROP, Reply, ScriptedServer
+from tests.support.scripted_server import CALLER, DROP, Reply, ScriptedServer
 
 DONE = {"record": {"done": True}}
 OPENAPI = "/api/v1/openapi.json"
@@ -87,7 +87,7 @@ def test_a_redirect_is_not_followed(scripted, scripted_client):
 
 
 def test_a_local_servers_token_does_not_go_through_a_proxy(scripted, monkeypatch):
-    scripted.script = [DONE]
+    scripted.script = [CALLER]
     with ScriptedServer() as proxy:
         monkeypatch.setenv("http_proxy", proxy.url)
         with Client(scripted.url, token="t", retries=0) as client:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 DROP = "drop the connection without an answer"
+_USER = {"id": "u", "email": None, "name": None, "is_service": False}
+CALLER = {"record": {"user": _USER, "current_organization": None, "organizations": [], "scopes": []}}
 
 
 @dataclass

@@ -2,6 +2,7 @@ from cyclopts import App
 
 from ax_evals.cli.options import ANY_ORG, InOrg
 from ax_evals.cli.output import print_created, print_rows
+from ax_evals.records.catalog import Agent
 
 app = App(name="agents", help="List and create agents.")
 
@@ -11,12 +12,12 @@ def list_agents(*, where: InOrg = ANY_ORG) -> None:
     """List the organization's agents."""
     with where.connect() as client:
         empty = "No agents yet. Create one with `ax agents create NAME`."
-        print_rows(client.rows("agent_list"), ("name", "description", "id"), as_json=where.json, empty=empty)
+        print_rows(client.rows("agent_list", Agent), ("name", "description", "id"), as_json=where.json, empty=empty)
 
 
 @app.command
 def create(name: str, /, *, description: str = "", where: InOrg = ANY_ORG) -> None:
     """Create an agent."""
     with where.connect() as client:
-        agent = client.record("agent_create", values={"name": name, "description": description})
+        agent = client.record("agent_create", Agent, values={"name": name, "description": description})
     print_created("agent", agent, as_json=where.json)

@@ -5,6 +5,7 @@ from cyclopts import App
 from ax_evals.cli.options import ANY_ORG, InOrg, Repeated
 from ax_evals.cli.output import print_fields, print_json, print_rows, say, warn
 from ax_evals.client import Record
+from ax_evals.records.identity import ClientWithSecret, OAuthClient
 
 app = App(name="clients", help="Manage OAuth clients and service accounts.")
 
@@ -15,7 +16,7 @@ def list_clients(*, where: InOrg = ANY_ORG) -> None:
     with where.connect() as client:
         fields = ("name", "kind", "client_id", "scopes", "revoked_at")
         empty = "No clients yet. Create one with `ax clients create NAME`."
-        print_rows(client.rows("client_list"), fields, as_json=where.json, empty=empty)
+        print_rows(client.rows("client_list", OAuthClient), fields, as_json=where.json, empty=empty)
 
 
 @app.command
@@ -40,32 +41,32 @@ def create(
     values: Record = {"name": name, "kind": kind, "scopes": scope or ["evals:read"]}
     values |= {field: value for field, value in (("redirect_uris", redirect_uri), ("role", role)) if value}
     with where.connect() as client:
-        _print_with_secret(client.record("client_create", values=values), where.json)
+        _print_with_secret(client.record("client_create", ClientWithSecret, values=values), where.json)
 
 
 @app.command
 def rotate(client_id: str, /, *, where: InOrg = ANY_ORG) -> None:
     """Replace a client's secret."""
     with where.connect() as client:
-        _print_with_secret(client.record("client_rotate", client_id=client_id), where.json)
+        _print_with_secret(client.record("client_rotate", ClientWithSecret, client_id=client_id), where.json)
 
 
 @app.command
 def revoke(client_id: str, /, *, where: InOrg = ANY_ORG) -> None:
     """End a client's access, and that of every token it holds."""
     with where.connect() as client:
-        record = client.record("client_revoke", client_id=client_id)
+        record = client.record("client_revoke", OAuthClient, client_id=client_id)
     if where.json:
         print_json(record)
     else:
         say(f"Revoked {record['name']} ({record['client_id']}).")
 
 
-def _print_with_secret(record: Record, as_json: bool) -> None:
+def _print_with_secret(record: ClientWithSecret, as_json: bool) -> None:
     if as_json:
         print_json(record)
         return
     fields = ("name", "kind", "scopes", "redirect_uris", "client_id", "client_secret")
-    print_fields({field: record[field] for field in fields if record.get(field)})
+    print_fields({field: record.get(field) for field in fields if record.get(field)})
     if record.get("client_secret"):
         warn("Keep the secret now; it is not shown again.")

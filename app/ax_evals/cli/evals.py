@@ -2,6 +2,7 @@ from cyclopts import App
 
 from ax_evals.cli.options import InAgent
 from ax_evals.cli.output import print_created, print_rows
+from ax_evals.records.catalog import Eval
 
 app = App(name="evals", help="List and create evals.")
 
@@ -10,7 +11,7 @@ app = App(name="evals", help="List and create evals.")
 def list_evals(*, where: InAgent) -> None:
     """List an agent's evals."""
     with where.connect() as client:
-        evals = client.rows("eval_list", **where.address)
+        evals = client.rows("eval_list", Eval, **where.address)
         empty = "No evals yet. Create one with `ax evals create NAME`."
         print_rows(evals, ("name", "description", "id"), as_json=where.json, empty=empty)
 
@@ -19,5 +20,5 @@ def list_evals(*, where: InAgent) -> None:
 def create(name: str, /, *, description: str = "", where: InAgent) -> None:
     """Create an eval."""
     with where.connect() as client:
-        created = client.record("eval_create", **where.address, values={"name": name, "description": description})
+        created = client.record("eval_create", Eval, **where.address, values={"name": name, "description": description})
     print_created("eval", created, as_json=where.json)

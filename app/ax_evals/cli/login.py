@@ -100,7 +100,7 @@ def _revoke(http: httpx2.Client, url: str, tokens: logins.Tokens) -> bool:
 def _print_caller(client: Client, as_json: bool) -> None:
     caller = client.whoami()
     if as_json:
-        print_json(caller | {"url": client.url})
+        print_json({**caller, "url": client.url})
         return
     user, current = caller["user"], caller["current_organization"]
     others = [f"{org['name']} ({org['role']})" for org in caller["organizations"] if org != current]

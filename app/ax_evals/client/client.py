@@ -18,9 +18,9 @@ class Client(Connection):
 
     def open_pin(self, pin: Pin) -> DatasetVersion:
         version = Dataset(self, pin.agent_id, pin.eval_id, pin.dataset_id, pin.org_id).version(pin.version)
-        if version.info.content_hash != pin.content_hash:
+        if version.info["content_hash"] != pin.content_hash:
             raise HashMismatch(
-                f"Version {pin.version} of {pin.name} is {version.info.content_hash} on the server, "
+                f"Version {pin.version} of {pin.name} is {version.info['content_hash']} on the server, "
                 f"but ax.lock pins {pin.content_hash}."
             )
         return version

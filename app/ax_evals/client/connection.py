@@ -1,14 +1,15 @@
 """Calling any operation on one server. The handles on datasets and runs are built on this."""
 
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, Self, overload
 
 import msgspec
 
 from ax_evals.client.credentials import find_credentials, server_url
-from ax_evals.client.records import Record, encode
+from ax_evals.client.records import Record, Shape, checked, encode
 from ax_evals.client.transport import Transport
 from ax_evals.errors import InvalidArgument
+from ax_evals.records.identity import Identity
 
 PAGE_SIZE = 200
 
@@ -30,28 +31,41 @@ class Connection:
         credentials = find_credentials(self.url, token, client_id, client_secret)
         self.transport = Transport(self.url, credentials, retries=retries, timeout=timeout)
 
-    def call(self, operation: str, /, **arguments: Any) -> Record:
-        """The whole payload of any operation. Arguments that are `None` are left out."""
-        return self.call_encoded(operation, self.encode_arguments(arguments))
+    @overload
+    def call(self, operation: str, /, **arguments: Any) -> Record: ...
+    @overload
+    def call(self, operation: str, shape: type[Shape], /, **arguments: Any) -> Shape: ...
+    def call(self, operation: str, shape: type[Any] = object, /, **arguments: Any) -> Any:
+        """The whole payload of any operation. Arguments that are `None` are left out.
 
-    def record(self, operation: str, /, **arguments: Any) -> Record:
+        Here and in `record` and `rows`, `shape` is a type from `ax_evals.records` to check the answer against.
+        """
+        return checked(self.call_encoded(operation, self.encode_arguments(arguments)), shape, operation)
+
+    @overload
+    def record(self, operation: str, /, **arguments: Any) -> Record: ...
+    @overload
+    def record(self, operation: str, shape: type[Shape], /, **arguments: Any) -> Shape: ...
+    def record(self, operation: str, shape: type[Any] = object, /, **arguments: Any) -> Any:
         """The record that a single-record operation returns."""
-        record: Record = self.call(operation, **arguments)["record"]
-        return record
+        return checked(self.call(operation, **arguments)["record"], shape, operation)
 
-    def rows(self, operation: str, /, **arguments: Any) -> Iterator[Record]:
+    @overload
+    def rows(self, operation: str, /, **arguments: Any) -> Iterator[Record]: ...
+    @overload
+    def rows(self, operation: str, shape: type[Shape], /, **arguments: Any) -> Iterator[Shape]: ...
+    def rows(self, operation: str, shape: type[Any] = object, /, **arguments: Any) -> Iterator[Any]:
         """Every row of a list operation, fetching pages as they are needed."""
         arguments.setdefault("page_size", PAGE_SIZE)
         while True:
             page = self.call(operation, **arguments)
-            yield from page["rows"]
+            yield from (checked(row, shape, operation) for row in page["rows"])
             if not page["nextPageToken"]:
                 return
             arguments["page_token"] = page["nextPageToken"]
 
-    def whoami(self) -> Record:
-        record: Record = self.call_encoded("whoami", b"{}")["record"]
-        return record
+    def whoami(self) -> Identity:
+        return self.record("whoami", Identity, org_id=None)
 
     def encode_arguments(self, arguments: Record) -> bytes:
         given = {name: value for name, value in ({"org_id": self.org} | arguments).items() if value is not None}

@@ -13,10 +13,13 @@ import httpx2
 import msgspec
 
 from ax_evals.client.connection import Connection
-from ax_evals.client.records import Case, ImportCounts, Record, Version
+from ax_evals.client.records import Case, ImportCounts, Record, checked
 from ax_evals.client.run import Run
 from ax_evals.client.transport import no_answer
 from ax_evals.errors import FailedPrecondition
+from ax_evals.records.datasets import CaseKey, Reveal, Version
+from ax_evals.records.datasets import Dataset as DatasetRecord
+from ax_evals.records.runs import Run as RunRecord
 
 KEYS_PAGE_SIZE = 10_000
 
@@ -28,23 +31,23 @@ class Dataset:
         self.eval_address = ({"org_id": org} if org else {}) | {"agent_id": agent, "eval_id": eval}
         self.address = self.eval_address | {"dataset_id": dataset}
 
-    def get(self) -> Record:
-        return self.client.record("dataset_get", **self.address)
+    def get(self) -> DatasetRecord:
+        return self.client.record("dataset_get", DatasetRecord, **self.address)
 
-    def create(self, description: str | None = None) -> Record:
+    def create(self, description: str | None = None) -> DatasetRecord:
         values = {"name": self.address["dataset_id"]} | ({"description": description} if description else {})
-        return self.client.record("dataset_create", **self.eval_address, values=values)
+        return self.client.record("dataset_create", DatasetRecord, **self.eval_address, values=values)
 
     def version(self, number: int | None = None) -> DatasetVersion:
         """A published version; by default the latest."""
-        return DatasetVersion(self, self.client.record("dataset_version_find", **self.address, version=number))
+        return DatasetVersion(self, self.client.record("dataset_version_find", Version, **self.address, version=number))
 
     def publish(self, number: int | None = None, notes: str | None = None) -> DatasetVersion:
         """Publishes the draft; by default as the next version."""
         if number is None:
             number = (self.get()["latest_version"] or 0) + 1
         values = {"version": number} | ({"notes": notes} if notes else {})
-        return DatasetVersion(self, self.client.record("dataset_publish", **self.address, values=values))
+        return DatasetVersion(self, self.client.record("dataset_publish", Version, **self.address, values=values))
 
     def import_lines(
         self,
@@ -62,21 +65,20 @@ class Dataset:
 
 
 class DatasetVersion:
-    def __init__(self, dataset: Dataset, record: Record) -> None:
+    def __init__(self, dataset: Dataset, record: Version) -> None:
         self.dataset = dataset
         self.client = dataset.client
-        self.record = record
-        self.info = msgspec.convert(record, Version)
-        self.number = self.info.version
+        self.info = record
+        self.number = record["version"]
         # By id, so that renaming the dataset midway cannot switch it for another.
-        self.address: Record = {**dataset.address, "dataset_id": self.info.dataset_id, "version": self.number}
+        self.address: Record = {**dataset.address, "dataset_id": record["dataset_id"], "version": self.number}
 
-    def reveal(self, reason: str | None = None) -> Record:
+    def reveal(self, reason: str | None = None) -> Reveal:
         """Records, for good, that this user has seen the test split."""
-        return self.client.record("dataset_reveal", **self.address, reason=reason)
+        return self.client.record("dataset_reveal", Reveal, **self.address, reason=reason)
 
     def splits_by_key(self) -> dict[str, str]:
-        rows = self.client.rows("dataset_case_keys", **self.address, page_size=KEYS_PAGE_SIZE)
+        rows = self.client.rows("dataset_case_keys", CaseKey, **self.address, page_size=KEYS_PAGE_SIZE)
         return {row["case_key"]: row["split"] for row in rows}
 
     def cases(self, split: str | None = None, *, allow_redacted: bool = False) -> Iterator[Case]:
@@ -120,7 +122,7 @@ class DatasetVersion:
         given = {field: value for field, value in values.items() if value is not None}
         body = self.client.encode_arguments({**self.address, "version": None, "values": given})
         record = self.client.call_encoded("eval_run_create", body, repeatable=True)["record"]
-        return Run(self.client, self.dataset.eval_address, record)
+        return Run(self.client, self.dataset.eval_address, checked(record, RunRecord, "eval_run_create"))
 
 
 def _line_batches(chunks: Iterable[bytes], skip: int) -> Iterator[bytes]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import cast
 
 import msgspec
 
@@ -13,6 +14,7 @@ from ax_evals.client.files import remove_unfinished, replacing
 from ax_evals.client.lock import LOCK_NAME, HashMismatch, Pin, read_lock, write_lock
 from ax_evals.client.snapshot import SnapshotFile
 from ax_evals.errors import FailedPrecondition, PermissionDenied
+from ax_evals.records.catalog import Eval
 
 _IGNORE_RULE = b"*.test.jsonl"
 _LONGEST_LINE = 2**26
@@ -140,28 +142,28 @@ def _was_pulled(path: Path) -> bool:
 def _describe(version: DatasetVersion) -> Pin:
     """The version's pin. The hash of its file is filled in after the download."""
     info, client, dataset = version.info, version.client, version.dataset
-    if not (info.has_snapshot and info.content_hash and info.split_hashes and info.case_counts):
-        raise FailedPrecondition(f"Version {info.version} has no snapshot, so there are no cases to pull.")
-    eval = client.record("eval_get", **dataset.eval_address)
+    if not (info["has_snapshot"] and info["content_hash"] and info["split_hashes"] and info["case_counts"]):
+        raise FailedPrecondition(f"Version {info['version']} has no snapshot, so there are no cases to pull.")
+    eval = client.record("eval_get", Eval, **dataset.eval_address)
     return Pin(
         name=dataset.get()["name"],
         org_id=_org_id(client, dataset.eval_address.get("org_id")),
         agent_id=eval["agent_id"],
         eval_id=eval["id"],
-        dataset_id=info.dataset_id,
-        version=info.version,
-        content_hash=info.content_hash,
-        split_hashes=info.split_hashes,
-        case_counts=info.case_counts,
+        dataset_id=info["dataset_id"],
+        version=info["version"],
+        content_hash=info["content_hash"],
+        split_hashes=cast(dict[str, str], info["split_hashes"]),
+        case_counts=cast(dict[str, int], info["case_counts"]),
         file_sha256="",
     )
 
 
 def _org_id(client: Connection, org: str | None) -> str:
     caller = client.whoami()
-    if org is None:
-        return str(caller["current_organization"]["id"])
+    if org is None and caller["current_organization"]:
+        return caller["current_organization"]["id"]
     for membership in caller["organizations"]:
-        if org == membership["name"] or org.lower() == membership["id"]:
-            return str(membership["id"])
-    raise PermissionDenied(f"You are not in the organization {org!r}.")
+        if org and (org == membership["name"] or org.lower() == membership["id"]):
+            return membership["id"]
+    raise PermissionDenied(f"You are not in the organization {org!r}." if org else "You are in no organization.")

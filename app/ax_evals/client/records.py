@@ -1,17 +1,23 @@
-"""The records that the client reads itself. Every other one is passed on as a `Record`."""
+"""Records on their way in and out: checking one against its shape in `ax_evals.records`, and writing JSON.
+
+`Case` and `ImportCounts` give two of those shapes attribute access. A test keeps their fields the same.
+"""
 
 import json
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import msgspec
 
-from ax_evals.errors import InvalidArgument
+from ax_evals.errors import Internal, InvalidArgument
 
 Record = dict[str, Any]
+Shape = TypeVar("Shape")
 
 
 class Case(msgspec.Struct, frozen=True, gc=False):
     """A snapshot row. With `redacted_held_out`, its input, expected and metadata are `None`."""
+
+    # Pulled files hold these fields in this order, and ax.lock holds those files' hashes.
 
     case_key: str
     split: str
@@ -22,23 +28,24 @@ class Case(msgspec.Struct, frozen=True, gc=False):
     redacted_held_out: bool = False
 
 
-class Version(msgspec.Struct, frozen=True):
-    id: str
-    dataset_id: str
-    version: int
-    content_hash: str | None
-    split_hashes: dict[str, str] | None
-    case_counts: dict[str, int] | None
-    has_snapshot: bool
-    revealed: bool
-
-
 class ImportCounts(msgspec.Struct, frozen=True):
     created: int
     updated: int
     unchanged: int
     deactivated: int
     skipped: int
+
+
+def checked(value: Any, shape: type[Shape], operation: str) -> Shape:
+    """The value itself and not msgspec's copy, which would lose the fields that a newer server adds."""
+    try:
+        msgspec.convert(value, shape)
+    except msgspec.ValidationError as error:
+        raise Internal(
+            f"The answer to {operation} is not what this client expects: {error}. "
+            "Check that the client and the server are of the same release."
+        ) from None
+    return cast(Shape, value)
 
 
 # msgspec would write NaN as null, and so change a value without a word.

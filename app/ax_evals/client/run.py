@@ -8,8 +8,10 @@ from types import TracebackType
 from typing import Any, Self
 
 from ax_evals.client.connection import Connection
-from ax_evals.client.records import Record, encode
+from ax_evals.client.records import checked, encode
 from ax_evals.errors import AxError, InvalidArgument
+from ax_evals.records.runs import RecordCounts
+from ax_evals.records.runs import Run as RunRecord
 
 BATCH_RESULTS = 1000
 BATCH_BYTES = 4 * 2**20
@@ -22,7 +24,7 @@ class Run:
     Several threads may record into one run.
     """
 
-    def __init__(self, client: Connection, eval_address: Mapping[str, str], record: Record) -> None:
+    def __init__(self, client: Connection, eval_address: Mapping[str, str], record: RunRecord) -> None:
         self.client = client
         self.info = record
         self.id: str = record["id"]
@@ -61,19 +63,22 @@ class Run:
             if self._batch:
                 arguments = self.client.encode_arguments(self.address)
                 body = b'%b,"results":[%b]}' % (arguments[:-1], b",".join(self._batch))
-                counts = self.client.call_encoded("eval_results_record", body)["record"]
+                answer = self.client.call_encoded("eval_results_record", body)
+                counts = checked(answer["record"], RecordCounts, "eval_results_record")
                 self.recorded += counts["recorded"]
                 self.unchanged += counts["unchanged"]
                 self._batch, self._batch_bytes = [], 0
             self._sent_at = time.monotonic()
 
-    def finish(self, status: str = "completed", *, finished_at: str | None = None) -> Record:
+    def finish(self, status: str = "completed", *, finished_at: str | None = None) -> RunRecord:
         """Sends what is queued and freezes the run. Returns it with its summary."""
         self.flush()
         return self._freeze(status, finished_at)
 
-    def _freeze(self, status: str, finished_at: str | None = None) -> Record:
-        self.info = self.client.record("eval_run_finish", **self.address, status=status, finished_at=finished_at)
+    def _freeze(self, status: str, finished_at: str | None = None) -> RunRecord:
+        self.info = self.client.record(
+            "eval_run_finish", RunRecord, **self.address, status=status, finished_at=finished_at
+        )
         return self.info
 
     def __enter__(self) -> Self:

@@ -99,7 +99,7 @@ def import_files(
         version = _publish(dataset, (latest or 0) + 1, notes) if publish and not dry_run else None
         if where.json:
             files = [asdict(report) | {"splits": dict(report.splits)} for report in upload.reports]
-            published = version.record if version else None
+            published = version.info if version else None
             print_json(msgspec.to_builtins(counts) | {"dry_run": dry_run, "files": files, "version": published})
         elif version:
             print_published(version)

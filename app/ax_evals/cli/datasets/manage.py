@@ -1,5 +1,6 @@
 """`ax datasets list`, `create`, `publish` and `reveal`."""
 
+from collections.abc import Mapping
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -8,14 +9,14 @@ from ax_evals.cli.datasets.review import describe_overlap
 from ax_evals.cli.options import InDataset, InEval
 from ax_evals.cli.output import print_created, print_json, print_rows, progress, say, warn
 from ax_evals.client import DatasetVersion
-from ax_evals.records.datasets import SPLITS
+from ax_evals.records.datasets import SPLITS, Dataset
 
 
 def list_datasets(*, where: InEval) -> None:
     """List an eval's datasets, with the cases in each draft."""
     with where.connect() as client:
-        datasets = list(client.rows("dataset_list", **where.address))
-    rows = datasets if where.json else [dataset | dataset["case_counts"] for dataset in datasets]
+        datasets = list(client.rows("dataset_list", Dataset, **where.address))
+    rows = [dataset if where.json else {**dataset, **dataset["case_counts"]} for dataset in datasets]
     empty = "No datasets yet. Create one with `ax datasets create NAME`."
     print_rows(rows, ("name", "latest_version", *SPLITS, "archived", "id"), as_json=where.json, empty=empty)
 
@@ -37,7 +38,7 @@ def publish(
         with progress("Publishing"):
             published = where.open(client).publish(version, notes)
         if where.json:
-            print_json(published.record)
+            print_json(published.info)
         else:
             print_published(published)
 
@@ -58,11 +59,11 @@ def reveal(
 
 
 def print_published(version: DatasetVersion) -> None:
-    say(f"Published version {version.number} ({describe_counts(version.info.case_counts)}).")
-    say(f"  {version.info.content_hash}")
+    say(f"Published version {version.number} ({describe_counts(version.info['case_counts'])}).")
+    say(f"  {version.info['content_hash']}")
     if overlap := describe_overlap(version):
         warn(overlap)
 
 
-def describe_counts(case_counts: dict[str, int] | None) -> str:
+def describe_counts(case_counts: Mapping[str, object] | None) -> str:
     return ", ".join(f"{(case_counts or {}).get(split, 0):,} {split}" for split in SPLITS)

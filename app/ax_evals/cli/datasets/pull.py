@@ -1,6 +1,8 @@
 """`ax datasets pull` and `verify`."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -40,7 +42,7 @@ def pull(
                 pins = folder.restore(client, reveal=reveal, reason=reason, advance=advance)
         elif agent and eval:
             found = client.dataset(agent, eval, dataset).version(version)
-            with progress("Pulling", _cases_to_pull(found.info.case_counts or {}, reveal)) as advance:
+            with progress("Pulling", _cases_to_pull(found.info["case_counts"] or {}, reveal)) as advance:
                 pins = folder.pull(found, reveal=reveal, reason=reason, advance=advance)
         else:
             raise InvalidArgument("--dataset needs --agent and --eval.")
@@ -61,8 +63,8 @@ def pull(
         print_json({"lock": str(out / LOCK_NAME), "datasets": pulled})
 
 
-def _cases_to_pull(case_counts: dict[str, int], reveal: bool) -> int:
-    return sum(case_counts.values()) + (case_counts.get("test", 0) if reveal else 0)
+def _cases_to_pull(case_counts: Mapping[str, Any], reveal: bool) -> int:
+    return int(sum(case_counts.values()) + (case_counts.get("test", 0) if reveal else 0))
 
 
 def verify(*, out: Path = Path(), where: AmongPins = EVERY_PIN) -> int:

@@ -1,6 +1,7 @@
 """`ax datasets diff` and `check`."""
 
 import json
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from cyclopts import Parameter
@@ -8,8 +9,9 @@ from cyclopts import Parameter
 from ax_evals.cli.options import InDataset
 from ax_evals.cli.output import plural, print_json, print_table, say
 from ax_evals.cli.reports import DEFAULT_ROWS, RowLimit, fetch_report, unlisted
-from ax_evals.client import DatasetVersion, Record
+from ax_evals.client import DatasetVersion
 from ax_evals.hashing import canon
+from ax_evals.records.datasets import CaseChange, DiffPage, Finding, FindingPage
 
 _FIELDS = ("split", "tags", "input", "expected", "metadata")
 _EXCERPT = 40
@@ -38,7 +40,7 @@ def diff(
         if from_version is None:
             from_version = where.open(client).version().number
         found = fetch_report(
-            client, "dataset_diff", limit, **where.address, from_version=from_version, to_version=to_version
+            client, "dataset_diff", DiffPage, limit, **where.address, from_version=from_version, to_version=to_version
         )
     if where.json:
         print_json(found)
@@ -60,7 +62,7 @@ def check(
 ) -> int:
     """Find leaks, duplicates and conflicts. Exits 1 on split_overlap or conflicting_expected."""
     with where.connect() as client:
-        found = fetch_report(client, "dataset_check", limit, **where.address, version=version)
+        found = fetch_report(client, "dataset_check", FindingPage, limit, **where.address, version=version)
     if where.json:
         print_json(found)
     elif found["rows"]:
@@ -76,32 +78,31 @@ def check(
 
 def describe_overlap(version: DatasetVersion) -> str | None:
     """What a publish found of leaks into the test split, if anything."""
-    exposure = version.record.get("test_exposure") or {}
-    found = [
-        f"{plural(exposure[kind], 'test case')} {finding}"
-        for kind, finding in (("split_overlap", "also in another split"), ("previously_visible", "visible before"))
-        if exposure.get(kind)
-    ]
+    if not (exposure := version.info["test_exposure"]):
+        return None
+    leaks = {"also in another split": exposure["split_overlap"], "visible before": exposure["previously_visible"]}
+    found = [f"{plural(count, 'test case')} {finding}" for finding, count in leaks.items() if count]
     return f"{'; '.join(found)}. `ax datasets check --version {version.number}` names them." if found else None
 
 
-def _end_table(found: Record) -> None:
-    for line in (*unlisted(found, sum(found["counts"].values())), ""):
+def _end_table(found: DiffPage | FindingPage) -> None:
+    counts: Mapping[str, Any] = found["counts"]
+    for line in (*unlisted(found["rows"], sum(counts.values())), ""):
         say(line)
 
 
-def _keys(finding: Record) -> str:
+def _keys(finding: Finding) -> str:
     more = finding["case_count"] - len(finding["case_keys"])
     return ", ".join(finding["case_keys"]) + (f" and {more:,} more" if more else "")
 
 
-def _detail(row: Record) -> str:
+def _detail(row: CaseChange) -> str:
     before, after = row["before"], row["after"]
     if not (before and after):
-        case = before or after
+        [case] = filter(None, (before, after))
         return f"{case['split']}: {'held out' if case['redacted_held_out'] else _excerpt(_text(case['input']), 0)}"
     changed = [field for field in _FIELDS if canon(before.get(field)) != canon(after.get(field))]
-    details = [f"{field}: {_change(before[field], after[field])}" for field in changed]
+    details = [f"{field}: {_change(before.get(field), after.get(field))}" for field in changed]
     return "; ".join(details + ["content held out"] * before["redacted_held_out"])
 
 

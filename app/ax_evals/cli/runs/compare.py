@@ -11,6 +11,7 @@ from ax_evals.cli.runs.comparison_output import print_markdown, print_text
 from ax_evals.cli.runs.gate import why_it_cannot_judge, why_it_fails
 from ax_evals.cli.runs.lookup import find_candidate, find_run
 from ax_evals.errors import FailedPrecondition, InvalidArgument
+from ax_evals.records.analysis import ComparePage
 
 _CASES_SHOWN = 20
 
@@ -46,7 +47,7 @@ def compare(
         earlier = find_run(client, where, base, candidate["dataset_id"], other_than=candidate["id"])
         arguments = {"base_run_id": earlier["id"], "run_id": candidate["id"], "split": split, "grader": grader}
         limit = limit or (DEFAULT_ROWS if where.json else _CASES_SHOWN)
-        found = fetch_report(client, "eval_compare", limit, **where.address, **arguments)
+        found = fetch_report(client, "eval_compare", ComparePage, limit, **where.address, **arguments)
 
     gated = fail_on_regression or max_broken is not None
     obstacle = why_it_cannot_judge(found)

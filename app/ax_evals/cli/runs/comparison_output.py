@@ -4,7 +4,7 @@ import re
 
 from ax_evals.cli.output import plural, print_table, safe, say
 from ax_evals.cli.reports import unlisted
-from ax_evals.client import Record
+from ax_evals.records.analysis import ChangedCase, ComparePage, Comparison
 
 _HEADERS = ("Split", "Cases", "Base", "Candidate", "Change", "95% interval", "p", "Fixed", "Broken", "Verdict")
 _CASE_HEADERS = ("Case", "Split", "Change", "Base", "Candidate")
@@ -15,7 +15,7 @@ _EXCLUSIONS = {
 }
 
 
-def print_text(found: Record) -> None:
+def print_text(found: ComparePage) -> None:
     comparison = found["comparison"]
     say(f"{found['run']['name']} against {found['base_run']['name']}, {comparison['metric']}: {comparison['verdict']}")
     say()
@@ -28,7 +28,7 @@ def print_text(found: Record) -> None:
         say(note)
 
 
-def print_markdown(found: Record, caution: str | None) -> None:
+def print_markdown(found: ComparePage, caution: str | None) -> None:
     comparison, run, base = found["comparison"], found["run"], found["base_run"]
     blocks = [
         f"### Evals: {comparison['verdict']}",
@@ -56,7 +56,7 @@ def _code(text: str) -> str:
     return f"{fence}{padding}{safe(text)}{padding}{fence}"
 
 
-def _split_rows(comparison: Record) -> list[list[str]]:
+def _split_rows(comparison: Comparison) -> list[list[str]]:
     splits = comparison["splits"]
     form = ".1%" if comparison["metric"] == "pass_rate" else ".4g"
 
@@ -80,13 +80,13 @@ def _split_rows(comparison: Record) -> list[list[str]]:
     ]
 
 
-def _change(row: Record) -> list[str]:
+def _change(row: ChangedCase) -> list[str]:
     return [row["split"], row["change"], f"{row['base']:.4g}", f"{row['candidate']:.4g}"]
 
 
-def _notes(found: Record) -> list[str]:
+def _notes(found: ComparePage) -> list[str]:
     comparison = found["comparison"]
-    notes = unlisted(found, comparison["fixed"] + comparison["broken"])
+    notes = unlisted(found["rows"], comparison["fixed"] + comparison["broken"])
     if comparison["excluded"]:
         reasons = (f"{count:,} {_EXCLUSIONS[why]}" for why, count in comparison["excluded_because"].items() if count)
         notes.append(f"Left out {plural(comparison['excluded'], 'case')}: {', '.join(reasons)}.")

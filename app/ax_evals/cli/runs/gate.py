@@ -1,10 +1,10 @@
 """The gate that CI relies on: when a comparison fails a build, and when it cannot be trusted either way."""
 
 from ax_evals.cli.output import plural
-from ax_evals.client import Record
+from ax_evals.records.analysis import ComparePage, Comparison
 
 
-def why_it_cannot_judge(found: Record) -> str | None:
+def why_it_cannot_judge(found: ComparePage) -> str | None:
     """Why the comparison may flatter the candidate, as it would if a harness had crashed."""
     comparison = found["comparison"]
     for role, run in (("base", found["base_run"]), ("candidate", found["run"])):
@@ -19,7 +19,7 @@ def why_it_cannot_judge(found: Record) -> str | None:
     return None
 
 
-def why_it_fails(comparison: Record, fail_on_regression: bool, max_broken: int | None) -> str | None:
+def why_it_fails(comparison: Comparison, fail_on_regression: bool, max_broken: int | None) -> str | None:
     """Which of the limits that the user set the candidate is past, if any."""
     if fail_on_regression and comparison["verdict"] == "regressed":
         return f"the candidate regressed (p = {comparison['p_value']:.2g})"

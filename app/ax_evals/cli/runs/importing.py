@@ -60,7 +60,7 @@ def import_logs(
             runs = [record_run(run, events=not no_events, advance=advance) for run in matched]
 
     if where.json:
-        print_json([run | {"import": _report(match)} for run, match in zip(runs, matched, strict=True)])
+        print_json([{**run, "import": _report(match)} for run, match in zip(runs, matched, strict=True)])
     else:
         print_table(("RUN", *OUTCOME), map(run_row, runs))
 

@@ -9,7 +9,7 @@ from cyclopts import App, Parameter, validators
 from ax_evals.cli.options import AmongRuns
 from ax_evals.cli.output import print_fields, print_json, print_table, say
 from ax_evals.cli.runs.lookup import find_run, key_values
-from ax_evals.client import Record
+from ax_evals.records.runs import Run, SplitSummary
 
 OUTCOME = ("VERSION", "STATUS", "RESULTS", "PASS RATE")
 
@@ -33,7 +33,7 @@ def list_runs(
     """List an eval's runs, newest first."""
     filters = {"dataset_id": where.dataset, "status": status, "metadata": key_values(meta, "--meta") or None}
     with where.connect() as client:
-        runs = list(islice(client.rows("eval_runs", **where.address, **filters), limit))
+        runs = list(islice(client.rows("eval_runs", Run, **where.address, **filters), limit))
     if where.json:
         print_json(runs)
     elif runs:
@@ -51,7 +51,7 @@ def show(run: str, /, *, where: AmongRuns) -> None:
         print_json(record)
         return
     fields = ("name", "id", "status", "version", "content_hash", "started_at", "finished_at", "metadata")
-    print_fields({field.replace("_", " ").capitalize(): record[field] for field in fields})
+    print_fields({field.replace("_", " ").capitalize(): record.get(field) for field in fields})
     splits = dict(record["summary"] or {})
     if len(splits) == 2 and len({entry["missing"] for entry in splits.values()}) == 1:
         del splits["all"]  # It would only repeat the one split.
@@ -63,31 +63,32 @@ def show(run: str, /, *, where: AmongRuns) -> None:
         print_table(("SPLIT", "METRIC", "N", "MEAN", "95% INTERVAL"), _metric_rows(splits))
 
 
-def run_row(run: Record) -> list[Any]:
+def run_row(run: Run) -> list[Any]:
     """Its name, then the columns of `OUTCOME`."""
     return [run["name"], run["version"], run["status"], _counts_of(run), _rate_of(run)]
 
 
-def _counts_of(run: Record) -> str:
+def _counts_of(run: Run) -> str:
     entry = (run["summary"] or {}).get("all")
     if not entry:
         return ""
     return _counts(entry) + (f", {entry['missing']:,} missing" if entry["missing"] else "")
 
 
-def _rate_of(run: Record) -> str:
-    rate = (run["summary"] or {}).get("all", {}).get("pass_rate")
+def _rate_of(run: Run) -> str:
+    entry = (run["summary"] or {}).get("all")
+    rate = entry["pass_rate"] if entry else None
     if not rate or rate["mean"] is None:
         return ""
     interval = "" if rate["ci_low"] is None else f" ({rate['ci_low']:.1%} to {rate['ci_high']:.1%})"
     return f"{rate['mean']:.1%}{interval}"
 
 
-def _counts(entry: Record) -> str:
+def _counts(entry: SplitSummary) -> str:
     return ", ".join(f"{count:,} {status}" for status, count in entry["results"].items() if count)
 
 
-def _metric_rows(splits: dict[str, Record]) -> Iterator[list[Any]]:
+def _metric_rows(splits: dict[str, SplitSummary]) -> Iterator[list[Any]]:
     for split, entry in splits.items():
         for metric, score in (("pass rate", entry["pass_rate"]), *entry["graders"].items()):
             if score and score["n"]:

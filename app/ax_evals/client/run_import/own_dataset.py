@@ -11,6 +11,7 @@ from ax_evals.errors import InvalidArgument, NotFound
 from ax_evals.formats.keys import KeyMaker
 from ax_evals.formats.runs.logs import present
 from ax_evals.hashing import canon
+from ax_evals.records.datasets import DiffPage
 
 
 def publish_own_cases(
@@ -31,8 +32,8 @@ def publish_own_cases(
 
         counts = dataset.import_lines(lines, overwrite=overwrite)
 
-    if latest and not counts.created and (version := dataset.version(latest)).info.has_snapshot:
-        diff = dataset.client.call("dataset_diff", **dataset.address, from_version=latest, page_size=1)
+    if latest and not counts.created and (version := dataset.version(latest)).info["has_snapshot"]:
+        diff = dataset.client.call("dataset_diff", DiffPage, **dataset.address, from_version=latest, page_size=1)
         if not any(diff["counts"].values()):
             return version, keys
     return dataset.publish(), keys

@@ -5,11 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 
-from ax_evals.client import Dataset, DatasetVersion, Record, Run
+from ax_evals.client import Dataset, DatasetVersion, Run
 from ax_evals.client.run_import.matching import Matches, VersionIndex, match
 from ax_evals.client.run_import.own_dataset import publish_own_cases
 from ax_evals.client.run_import.plan import PlannedRun
 from ax_evals.errors import AlreadyExists, AxError, InvalidArgument, NotFound
+from ax_evals.records.runs import Run as RunRecord
 
 NAMED_IN_MESSAGES = 20
 
@@ -19,7 +20,7 @@ class MatchedRun:
     plan: PlannedRun
     version: DatasetVersion
     matches: Matches
-    earlier: Record | None  # The run that an earlier import of this log made.
+    earlier: RunRecord | None  # The run that an earlier import of this log made.
 
     @property
     def already_imported(self) -> bool:
@@ -34,7 +35,7 @@ def match_runs(
     @cache
     def indexed(number: int) -> tuple[DatasetVersion, VersionIndex]:
         version = dataset.version(number)
-        if not version.info.has_snapshot:
+        if not version.info["has_snapshot"]:
             return version, VersionIndex()
         # The cases are downloaded only if a log has inputs or answers to compare with them.
         if any(case.inputs or case.expected for plan in plans for case in plan.wanted.values()):
@@ -46,7 +47,7 @@ def match_runs(
     for plan in plans:
         earlier = _earlier_run(dataset, plan, number)
         version, index = indexed(earlier["version"] if earlier else default)
-        if version.info.has_snapshot:
+        if version.info["has_snapshot"]:
             matches = match(plan.wanted, index)
         else:
             matches = Matches({identity: case.keys[0] for identity, case in plan.wanted.items() if case.own_key})
@@ -61,7 +62,7 @@ def match_runs(
 def match_to_own_cases(
     dataset: Dataset, plans: Sequence[PlannedRun], split: str, *, overwrite: bool
 ) -> list[MatchedRun]:
-    earlier: list[Record | None] = [None] * len(plans)
+    earlier: list[RunRecord | None] = [None] * len(plans)
     with suppress(NotFound):
         earlier = [_earlier_run(dataset, plan, None) for plan in plans]
     matched = {
@@ -77,19 +78,19 @@ def match_to_own_cases(
     return [matched[plan.import_id] for plan in plans]
 
 
-def record_run(matched: MatchedRun, *, events: bool, advance: Callable[[float], None]) -> Record:
+def record_run(matched: MatchedRun, *, events: bool, advance: Callable[[float], None]) -> RunRecord:
     plan, version = matched.plan, matched.version
     if matched.earlier:
         run = Run(version.client, version.dataset.eval_address, matched.earlier)
     else:
-        name = plan.name_in(version.info.dataset_id, version.number)
+        name = plan.name_in(version.info["dataset_id"], version.number)
         run = version.start_run(name, metadata=plan.metadata, started_at=plan.log.started_at)
     if run.info["status"] != "running":
         advance(plan.results)
         return run.info
 
     # If the version holds its cases, the server takes each result's split from them.
-    left_out = ({"split"} if version.info.has_snapshot else set()) | (set() if events else {"events"})
+    left_out = ({"split"} if version.info["has_snapshot"] else set()) | (set() if events else {"events"})
     try:
         for case, result in plan.log.samples():
             if (key := matched.matches.keys.get(case.identity)) is not None:
@@ -115,8 +116,8 @@ def some(names: Sequence[str]) -> str:
     return ", ".join(names[:NAMED_IN_MESSAGES]) + (f" and {more:,} more" if more > 0 else "")
 
 
-def _earlier_run(dataset: Dataset, plan: PlannedRun, number: int | None) -> Record | None:
-    runs = dataset.client.rows("eval_runs", **dataset.address, metadata={"import_id": plan.import_id})
+def _earlier_run(dataset: Dataset, plan: PlannedRun, number: int | None) -> RunRecord | None:
+    runs = dataset.client.rows("eval_runs", RunRecord, **dataset.address, metadata={"import_id": plan.import_id})
     return next((run for run in runs if number in (None, run["version"])), None)
 
 
