@@ -188,7 +188,7 @@ begin
             end;
         end case;
         if match is null then
-            perform refuse('NotFound', links[n] || ' ' || missing);
+            perform refuse('NotFound', links[n] || ' ' || missing, argument => links[n]);
         end if;
         ids[n] := match;
     end loop;

@@ -19,7 +19,7 @@ HTTP = httpx2.Client(trust_env=False, timeout=120, limits=httpx2.Limits(max_conn
 
 
 class Refused(Exception):
-    def __init__(self, code, message):
+    def __init__(self, code, message, **parts):
         super().__init__(f"{code}: {message}")
         self.code, self.message = code, message
 
