@@ -20,8 +20,7 @@ def token_digest(token: str) -> bytes:
 
 
 async def authenticate(database: Database, token: str, kind: TokenKind = "bearer") -> Caller | None:
-    async with database.connection() as session:
-        row = await session.row("authenticate", digest=token_digest(token), kind=kind)
+    row = await database.row("authenticate", digest=token_digest(token), kind=kind)
     return Caller(scopes=frozenset(row.pop("scopes")), **row) if row else None
 
 

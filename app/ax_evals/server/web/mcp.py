@@ -11,8 +11,9 @@ import pydantic_core
 from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from mcp.server.transport_security import TransportSecuritySettings
+from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
 from mcp.shared.exceptions import MCPError
+from starlette import requests
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
@@ -23,6 +24,7 @@ from ax_evals.server.core.operation import Operation
 from ax_evals.server.core.schemas import Schema, input_schema, output_schema
 from ax_evals.server.registry import operations, tools
 from ax_evals.server.settings import Settings, is_loopback
+from ax_evals.server.web import tool_calls
 from ax_evals.server.web.bodies import read_body
 from ax_evals.server.web.instructions import INSTRUCTIONS
 from ax_evals.server.web.responses import error_response, json_response
@@ -88,7 +90,7 @@ def _state(context: Context) -> State:
 
 
 def _refusal(error: AxError) -> types.CallToolResult:
-    return types.CallToolResult(content=[types.TextContent(text=f"{error.code}: {error.message}")], is_error=True)
+    return types.CallToolResult(content=[types.TextContent(text=tool_calls.refusal_text(error))], is_error=True)
 
 
 def _transport_security(settings: Settings) -> TransportSecuritySettings:
@@ -114,22 +116,24 @@ class McpEndpoint:
             on_call_tool=_call_tool,
         )
         server.middleware.append(_add_structured_content)
+        self.security = TransportSecurityMiddleware(_transport_security(settings))
         self.manager = StreamableHTTPSessionManager(
             server,
             json_response=True,
             stateless=True,
-            security_settings=_transport_security(settings),
+            security_settings=self.security.settings,
             max_request_body_size=settings.max_request_bytes,
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
         try:
-            body = await read_body(Request(scope, receive))
+            body = await read_body(request)
         except AxError as error:
             await error_response(error, self.settings)(scope, receive, send)
             return
-        if refusal := self._refuse_unparsable_call(body):
-            await refusal(scope, receive, send)
+        if response := await self._answer_tool_call(request, body) or self._refuse_unparsable_call(body):
+            await response(scope, receive, send)
             return
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
@@ -137,6 +141,18 @@ class McpEndpoint:
             return unread.pop() if unread else await receive()
 
         await self.manager.handle_request(scope, replay, send)
+
+    async def _answer_tool_call(self, request: Request, body: bytes) -> Response | None:
+        call = tool_calls.recognize(request, body)
+        if call is None or (operation := _tool_named(call.params.name)) is None:
+            return None
+        if wrong_host_or_origin := await self.security.validate_request(requests.Request(request.scope)):
+            return wrong_host_or_origin
+        try:
+            payload = await request.state["service"].run(request.state["caller"], operation, call.params.arguments)
+        except AxError as error:
+            return tool_calls.refusal(call.id, error)
+        return tool_calls.answer(call.id, payload)
 
     def _refuse_unparsable_call(self, body: bytes) -> Response | None:
         """The transport's parser stops at a lone surrogate or very deep JSON, without saying which field has it."""
@@ -181,7 +197,7 @@ def _request_id(message: dict[str, Any]) -> types.RequestId | None:
 def _tool_error_response(request_id: types.RequestId | None, error: AxError) -> Response:
     if request_id is None:
         # A client would wait for ever on a successful response that answers none of its requests.
-        problem = {"code": types.PARSE_ERROR, "message": f"{error.code}: {error.message}"}
+        problem = {"code": types.PARSE_ERROR, "message": tool_calls.refusal_text(error)}
         return json_response(json_values.encode({"jsonrpc": "2.0", "id": None, "error": problem}), error.status)
     result = _refusal(error).model_dump(by_alias=True, exclude_none=True)
     return json_response(json_values.encode({"jsonrpc": "2.0", "id": request_id, "result": result}))

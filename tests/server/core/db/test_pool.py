@@ -8,6 +8,7 @@ from ax_evals.errors import InvalidArgument, Unavailable
 from ax_evals.server.core.db.pool import Database
 from ax_evals.server.settings import Settings
 from tests.support.processes import query, run_async
+from tests.support.tenants import Org
 
 
 def test_an_organizations_writes_leave_it_room_to_read_and_others_room_to_work(server):
@@ -57,12 +58,25 @@ def test_a_reads_connection_is_lent_again_only_once_its_transaction_has_ended(se
                     await asyncio.to_thread(
                         query, server.database_url, "select pg_terminate_backend($1, 5000)", backend
                     )
-            async with database.connection() as session:
+            async with database.transaction("none") as session:
                 return await session.connection.fetchrow(
-                    "select pg_backend_pid() <> $1, current_user = session_user", backend
+                    "select pg_backend_pid() <> $1, current_setting('transaction_read_only') = 'off'", backend
                 )
 
     assert tuple(run_async(asyncio.wait_for(run(), 60))) == (connection_is_lost, True)
+
+
+def test_a_read_sees_one_snapshot(server):
+    async def run():
+        async with (
+            Database.open(Settings(database_url=server.database_url)) as database,
+            database.transaction("none", writes=False) as session,
+        ):
+            before = await session.connection.fetchval("select count(*) from organizations")
+            await asyncio.to_thread(Org.create, server)
+            return await session.connection.fetchval("select count(*) from organizations") - before
+
+    assert run_async(run()) == 0
 
 
 def test_closing_lets_reads_end(server):

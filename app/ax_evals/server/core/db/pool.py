@@ -3,16 +3,17 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import cache
 from typing import Any, Literal
-from weakref import WeakValueDictionary
 
 import asyncpg
 import structlog
 
 from ax_evals.errors import AxError, Unavailable
 from ax_evals.server.core.db.queries import sql
-from ax_evals.server.core.db.refusals import translate_refusals
-from ax_evals.server.core.db.session import Session, use_plain_types
+from ax_evals.server.core.db.refusals import as_refusal
+from ax_evals.server.core.db.session import Row, Session, use_plain_types
+from ax_evals.server.core.shares import Shares
 from ax_evals.server.settings import Settings
 
 # `none` is the owner, for the operator's commands alone.
@@ -42,11 +43,32 @@ def _discard(connection: Any) -> None:
         connection.terminate()
 
 
+def _unavailable(error: BaseException) -> Unavailable:
+    if isinstance(error, _CONTENDED):
+        return Unavailable("Another write to the same data is taking a while. Nothing changed; retry.")
+    if isinstance(error, asyncpg.QueryCanceledError):
+        return Unavailable("The call took too long and was stopped. Retry, or ask for less at once.")
+    log.warning("database_unavailable", error=type(error).__name__)
+    return Unavailable("The database is unavailable or busy. Retry in a moment.")
+
+
+@cache
+def _begin(role: DatabaseRole, writes: bool, statement_seconds: float, lock_seconds: float) -> str:
+    return sql("begin").format(
+        access="read write" if writes else "isolation level repeatable read, read only",
+        role=role,
+        statement_ms=int(1000 * statement_seconds),
+        lock_ms=int(1000 * lock_seconds),
+    )
+
+
 class Database:
     def __init__(self, pool: "asyncpg.Pool[Any]", settings: Settings) -> None:
         self._pool = pool
         self._settings = settings
-        self._shares: WeakValueDictionary[tuple[str, str], asyncio.Semaphore] = WeakValueDictionary()
+        self._connections = Shares(settings.pool_size)
+        # Writes get fewer, so that those queued behind a long import leave room to read.
+        self._writers = Shares(max(1, settings.pool_size - 2))
         self._ending_reads: set[asyncio.Task[None]] = set()
 
     @classmethod
@@ -73,72 +95,56 @@ class Database:
             finally:
                 pool.terminate()
 
-    @asynccontextmanager
-    async def connection(self) -> AsyncIterator[Session]:
-        """For one quick statement, with no transaction."""
-        async with self._lend(None, writes=False) as session, asyncio.timeout(self._settings.pool_timeout):
-            yield session
-
-    @asynccontextmanager
-    async def _lend(self, share: str | None, *, writes: bool, commit_later: bool = False) -> AsyncIterator[Session]:
+    async def row(self, name: str, /, **parameters: Any) -> Row | None:
+        """One quick statement, with no transaction."""
         try:
-            async with AsyncExitStack() as held:
-                connection = await self._acquire(held, share, writes)
+            async with asyncio.timeout(self._settings.pool_timeout), self._pool.acquire() as connection:
                 try:
-                    yield Session(connection)
-                except BaseException as error:
-                    # Cancelled or cut off in mid-statement, its state is unknown: nobody else may get it.
-                    if not isinstance(error, Exception) or isinstance(error, OSError):
-                        connection.terminate()
+                    return await Session(connection).row(name, **parameters)
+                except (asyncio.CancelledError, OSError):
+                    _discard(connection)
                     raise
-                if commit_later:
-                    ending = asyncio.create_task(self._end_read(connection, held.pop_all()))
-                    self._ending_reads.add(ending)
-                    ending.add_done_callback(self._ending_reads.discard)
-        except _CONTENDED:
-            raise Unavailable("Another write to the same data is taking a while. Nothing changed; retry.") from None
-        except asyncpg.QueryCanceledError:
-            raise Unavailable("The call took too long and was stopped. Retry, or ask for less at once.") from None
         except _UNREACHABLE as error:
-            log.warning("database_unavailable", error=type(error).__name__)
-            raise Unavailable("The database is unavailable or busy. Retry in a moment.") from None
-
-    async def _acquire(self, held: AsyncExitStack, share: str | None, writes: bool) -> Any:
-        """Callers with one `share` hold at most half of the pool between them.
-
-        Their writes get one connection fewer, so that those queued behind a long import leave room to read.
-        """
-        half = self._settings.pool_size // 2
-        limits = {"writes": half - 1, "calls": half} if writes else {"calls": half}
-        async with asyncio.timeout(self._settings.pool_timeout):
-            if share is not None:
-                for kind, limit in limits.items():
-                    turns = self._shares.setdefault((share, kind), asyncio.Semaphore(max(1, limit)))
-                    await held.enter_async_context(turns)
-            return await held.enter_async_context(self._pool.acquire())
+            raise _unavailable(error) from None
 
     @asynccontextmanager
     async def transaction(
         self, role: DatabaseRole, *, writes: bool = True, bulk: bool = False, share: str | None = None
     ) -> AsyncIterator[Session]:
+        """One that does not write sees the database as it was at its first statement."""
         settings = self._settings
-        begin = sql("begin").format(
-            access="read write" if writes else "read only",
-            role=role,
-            statement_ms=int(1000 * (settings.bulk_timeout if bulk else settings.statement_timeout)),
-            lock_ms=int(1000 * settings.lock_timeout),
+        begin = _begin(
+            role, writes, settings.bulk_timeout if bulk else settings.statement_timeout, settings.lock_timeout
         )
-        async with self._lend(share, writes=writes, commit_later=not writes) as session, translate_refusals(session):
-            try:
-                # Without a timeout, this would wait for ever on a host that vanished without closing its connections.
-                await session.connection.execute(begin, timeout=settings.pool_timeout)
-                yield session
-            except Exception as error:
-                if not isinstance(error, OSError):
-                    await self._roll_back(session.connection, error)
-                raise
-            if writes:
-                await session.connection.execute("commit")
+        try:
+            async with AsyncExitStack() as held:
+                connection = await self._acquire(held, share, writes)
+                session = Session(connection)
+                try:
+                    # Without a timeout, this would wait for ever on a host that vanished without closing its sockets.
+                    await connection.execute(begin, timeout=settings.pool_timeout)
+                    yield session
+                    if writes:
+                        await connection.execute("commit")
+                except BaseException as error:
+                    await self._abandon(connection, error)
+                    if refusal := await as_refusal(error, session):
+                        raise refusal from None
+                    raise
+                if not writes:
+                    ending = asyncio.create_task(self._end_read(connection, held.pop_all()))
+                    self._ending_reads.add(ending)
+                    ending.add_done_callback(self._ending_reads.discard)
+        except (*_CONTENDED, *_UNREACHABLE) as error:
+            raise _unavailable(error) from None
+
+    async def _acquire(self, held: AsyncExitStack, share: str | None, writes: bool) -> Any:
+        async with asyncio.timeout(self._settings.pool_timeout):
+            if share is not None:
+                for turns in (self._writers, self._connections) if writes else (self._connections,):
+                    await turns.wait_to_take(share)
+                    held.callback(turns.give_back, share)
+            return await held.enter_async_context(self._pool.acquire())
 
     async def _end_read(self, connection: Any, held: AsyncExitStack) -> None:
         """A read's commit cannot change its answer, so the caller does not wait for it. The pool does."""
@@ -151,11 +157,15 @@ class Database:
             with suppress(*_UNREACHABLE):  # A connection that was lost just now has left the pool by itself.
                 await held.aclose()
 
-    async def _roll_back(self, connection: Any, cause: Exception) -> None:
+    async def _abandon(self, connection: Any, cause: BaseException) -> None:
+        # Cancelled or cut off in mid-statement, its state is unknown: nobody else may get it.
+        if not isinstance(cause, Exception) or isinstance(cause, OSError):
+            _discard(connection)
+            return
         try:
             await connection.execute("rollback", timeout=self._settings.pool_timeout)
-        except _UNREACHABLE:
-            # The caller still gets their error if the connection timed out while, say, a huge file was being checked.
-            if not isinstance(cause, AxError):
-                raise
+        except BaseException as error:
             _discard(connection)
+            # The caller still gets their error if the connection timed out while, say, a huge file was being checked.
+            if not (isinstance(error, _UNREACHABLE) and isinstance(cause, AxError)):
+                raise

@@ -1,8 +1,5 @@
 """Turns the database's refusals into the errors that callers see."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-
 import asyncpg
 
 from ax_evals.errors import BY_CODE, AlreadyExists, AxError
@@ -12,18 +9,14 @@ from ax_evals.server.core.db.session import Session
 _REFUSED = "AX000"
 
 
-@asynccontextmanager
-async def translate_refusals(session: Session) -> AsyncIterator[None]:
-    """Goes around a whole transaction, since a duplicate's message can be read only after the rollback."""
-    try:
-        yield
-    except asyncpg.UniqueViolationError as error:
+async def as_refusal(error: BaseException, session: Session) -> AxError | None:
+    """Call it after the rollback, since a duplicate's message is read from the database."""
+    if isinstance(error, asyncpg.UniqueViolationError):
         message = await session.value("duplicate_message", index=error.constraint_name)
-        raise AlreadyExists(message or "That already exists.") from None
-    except asyncpg.PostgresError as error:
-        if error.sqlstate != _REFUSED:
-            raise
-        raise _refusal(error.as_dict()) from None
+        return AlreadyExists(message or "That already exists.")
+    if isinstance(error, asyncpg.PostgresError) and error.sqlstate == _REFUSED:
+        return _refusal(error.as_dict())
+    return None
 
 
 def _refusal(fields: dict[str, str]) -> AxError:
