@@ -3,7 +3,7 @@ import sys
 
 IMPORTING_THREADS = """
 import asyncio, sys, threading
-from ax_evals.stats.intervals import load_distributions, t_95
+from ax_evals.server.stats.intervals import load_distributions, t_95
 
 on_main = set()
 def note(event, arguments):

@@ -13,7 +13,7 @@ from tests.support.processes import Process, query, wait_until
 
 HOLD = """
 import pathlib, sys, time
-from ax_evals.db.embedded import database_url
+from ax_evals.server.core.db.embedded import database_url
 with database_url(None, pathlib.Path(sys.argv[1])):
     print("holding", flush=True)
     time.sleep(120)
