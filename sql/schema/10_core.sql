@@ -54,6 +54,10 @@ begin
         column = coalesce(argument, ''), hint = coalesce(advice, '');
 end $$;
 
+-- Whether both the caller's token and role allow held-out content. A caller that is not trusted is blind.
+create function is_trusted() returns boolean language sql stable
+    return has_scope('heldout:reveal') and coalesce(current_member_role() <> 'viewer', false);
+
 create function rfc3339(moment timestamptz) returns text language sql stable
     return to_char(timezone('UTC', moment), 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"');
 

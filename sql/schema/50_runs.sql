@@ -18,6 +18,8 @@ create table runs (
     started_at timestamptz not null,
     start_stated boolean not null,  -- Whether the caller gave started_at. If not, it is from this server's clock.
     finished_at timestamptz,
+    trusted boolean not null default is_trusted(),  -- A trusted credential started it, or recorded a test result in it.
+    test_cases int not null default 0,  -- How many test cases have a result in it.
     primary key (org_id, id),
     foreign key (org_id, eval_id) references evals,
     foreign key (org_id, dataset_id, version) references versions
@@ -30,10 +32,11 @@ create index runs_completed on runs (org_id, eval_id, finished_at, id) where sta
 alter table runs enable row level security;
 grant select, insert, update (status, graders, summary, finished_at), delete on runs to ax_request;
 create policy own_org on runs to ax_request using (org_id = (select evals_org()));
+-- A run's totals can be read only once it has finished, so its summary is stored just after that, and only once.
 create policy finished_runs_are_frozen on runs as restrictive for update to ax_request
-    using (status = 'running') with check (true);
+    using (summary is null) with check (true);
 
--- The outcome of one trial of one case.
+-- The outcome of one trial of one case. The heldout files say who can read or record one of the test split.
 create table results (
     org_id uuid not null default evals_org(),
     run_id uuid not null,
@@ -58,19 +61,6 @@ create index results_by_split on results (org_id, run_id, split, status, case_ke
 alter table results enable row level security;
 grant select, insert on results to ax_request;
 create policy own_org on results to ax_request using (org_id = (select evals_org()));
-
-create function refuse_results_of_finished_runs() returns trigger language plpgsql as $$
-begin
-    if exists (
-        select from (select distinct run_id from added offset 0) a
-        where (select r.status from ax.runs r where r.id = a.run_id) <> 'running'
-    ) then
-        raise 'a finished run is frozen' using errcode = 'insufficient_privilege';
-    end if;
-    return null;
-end $$;
-create trigger refuse_results_of_finished_runs after insert on results referencing new table as added
-    for each statement execute function refuse_results_of_finished_runs();
 
 -- The parts of a result that could quote its case, as JSON kept as text. The heldout file says who can read a
 -- held-out row.

@@ -3,10 +3,6 @@
 -- It is stored in case_contents and result_contents alone. The restrictive policies here narrow each table's own_org
 -- policy: a held-out row is read only with a trusted credential, by a user who has revealed a version that holds it.
 
--- Whether both the caller's token and role allow held-out content. A caller that is not trusted is blind.
-create function is_trusted() returns boolean language sql stable
-    return has_scope('heldout:reveal') and coalesce(current_member_role() <> 'viewer', false);
-
 -- The caller's user, but only if the caller is trusted.
 create function revealer() returns uuid language sql stable
     return case when is_trusted() then current_user_id() end;

@@ -31,27 +31,131 @@ create trigger record_case_history after update on cases for each row
     when (old.split <> new.split or old.normal_input_digest <> new.normal_input_digest)
     execute function record_case_history();
 
--- Runs started against each test split. Deleting a run does not lower the number, so it is stored and not counted.
-create table test_split_uses (
+-- How many runs have scored each version's test cases. Deleting a run lowers nothing, so these are stored counts.
+create table test_wear (
     org_id uuid not null,
     dataset_id uuid not null,
-    test_hash text not null,
-    run_count int not null,
-    primary key (org_id, dataset_id, test_hash),
-    foreign key (org_id, dataset_id) references datasets
+    version int not null,
+    -- The versions up to this one that share a test input with it. Null without a snapshot, whose inputs are unknown.
+    shares_with int4multirange,
+    own_runs int not null default 0,  -- Those that recorded a test result on this very version.
+    run_count int not null default 0,  -- Those on any version that shares a test input with it.
+    primary key (org_id, dataset_id, version),
+    foreign key (org_id, dataset_id, version) references versions on delete cascade
 );
-alter table test_split_uses enable row level security;
-grant select on test_split_uses to ax_request;
-create policy own_org on test_split_uses to ax_request using (org_id = (select evals_org()));
+alter table test_wear enable row level security;
+grant select on test_wear to ax_request;
+create policy own_org on test_wear to ax_request using (org_id = (select evals_org()));
 
-create function count_test_split_use() returns trigger
-language plpgsql security definer set search_path = ax, pg_temp as $$
+create function wear_together(a test_wear, b test_wear) returns boolean language sql immutable
+    return a.version = b.version or a.shares_with is not null and b.shares_with is not null
+        and (a.version <@ b.shares_with or b.version <@ a.shares_with);
+
+-- Inputs are compared ignoring case and spacing, so a cosmetic edit resets nothing.
+create function versions_sharing_test_inputs(org uuid, dataset uuid, number int) returns int4multirange
+language sql stable as $$
+    select coalesce(range_agg(span), '{}') * int4multirange(int4range(1, number + 1))
+    from (
+        select range_agg(int4range(from_version, to_version)) as span from snapshot_rows
+        where org_id = org and dataset_id = dataset and split = 'test' group by normal_input_digest
+    ) inputs
+    where span @> number
+$$;
+revoke execute on function versions_sharing_test_inputs from public;
+
+-- Gives a new version the wear of those that it shares test inputs with. Once a test split has been scored, only a
+-- trusted credential may publish other keys or content for it. Tags are free to change.
+create function start_wear() returns trigger language plpgsql security definer set search_path = ax, pg_temp as $$
+declare
+    previous versions;
+    worn test_wear;
+    wear test_wear := (new.org_id, new.dataset_id, new.version, null, 0, 0);
 begin
-    insert into test_split_uses as uses
-    select org_id, dataset_id, test_hash, 1
-    from versions where org_id = new.org_id and dataset_id = new.dataset_id and version = new.version
-    on conflict (org_id, dataset_id, test_hash) do update set run_count = uses.run_count + 1;
+    -- Publishing and a run's first test result take turns here, so neither can slip past the other.
+    perform from datasets where org_id = new.org_id and id = new.dataset_id for no key update;
+    if new.has_snapshot then
+        select * into previous from versions
+        where org_id = new.org_id and dataset_id = new.dataset_id and version < new.version and has_snapshot
+        order by version desc limit 1;
+        select * into worn from test_wear
+        where org_id = new.org_id and dataset_id = new.dataset_id and version = previous.version;
+
+        if previous.test_hash = new.test_hash and not isempty(worn.shares_with) then
+            wear.shares_with := worn.shares_with + int4multirange(int4range(previous.version, new.version + 1));
+            wear.run_count := worn.run_count;
+        else
+            wear.shares_with := versions_sharing_test_inputs(new.org_id, new.dataset_id, new.version);
+            select coalesce(sum(own_runs), 0) into wear.run_count from test_wear other
+            where org_id = new.org_id and dataset_id = new.dataset_id and wear_together(wear, other);
+            if not is_trusted() and worn.run_count + wear.run_count > 0 and exists (
+                select from snapshot_rows
+                where org_id = new.org_id and dataset_id = new.dataset_id and split = 'test'
+                    and new.version in (from_version, to_version)
+                group by case_key, body_digest having count(*) = 1
+            ) then
+                perform require_trust('The draft changes a test split that has been scored. Publishing it');
+            end if;
+        end if;
+    end if;
+    insert into test_wear select wear.*;
     return null;
 end $$;
-revoke execute on function count_test_split_use from public;
-create trigger count_test_split_use after insert on runs for each row execute function count_test_split_use();
+revoke execute on function start_wear from public;
+create trigger start_wear after insert on versions for each row execute function start_wear();
+
+-- Refuses if the caller may not record a test result in this run. A run that has one already is not counted again.
+create function check_test_run(run uuid) returns void language plpgsql stable security definer set search_path = ax, pg_temp as $$
+declare
+    wear record;
+begin
+    perform require_trust('Recording a test result');
+    select (select run_count from test_wear where (org_id, dataset_id, version) = (r.org_id, r.dataset_id, r.version)),
+        (select max_test_runs from datasets where (org_id, id) = (r.org_id, r.dataset_id))
+    into wear from runs r where r.org_id = evals_org() and r.id = run and r.test_cases = 0;
+    if wear.run_count >= wear.max_test_runs then
+        perform refuse('FailedPrecondition', format(
+            'This test split has been scored by %s of the %s runs that the dataset allows (max_test_runs).',
+            wear.run_count, wear.max_test_runs
+        ), null, 'Score train and validation instead, or ask a person for fresh test cases or a higher limit.');
+    end if;
+end $$;
+revoke execute on function check_test_run from public;
+grant execute on function check_test_run to ax_request;
+
+-- Every statement that records results ends here. A run's first test result makes it trusted, and adds to the wear.
+create function admit_results() returns trigger language plpgsql security definer set search_path = ax, pg_temp as $$
+declare
+    run runs;
+    new_test_cases int;
+    own test_wear;
+begin
+    for run in
+        select r.* from (select distinct org_id, run_id from added) a,
+            lateral (select * from runs where (org_id, id) = (a.org_id, a.run_id) for no key update) r
+    loop
+        if run.status <> 'running' then
+            raise 'a finished run is frozen' using errcode = 'insufficient_privilege';
+        elsif run.trusted then
+            perform require_trust('Writing to a run that a trusted credential started');
+        end if;
+        select count(*) into new_test_cases from (
+            select case_key, count(*) as trials from added where run_id = run.id and split = 'test' group by case_key
+        ) a
+        where run.test_cases = 0
+            or trials = (select count(*) from results where (org_id, run_id, case_key) = (run.org_id, run.id, a.case_key));
+        continue when new_test_cases = 0;
+
+        if run.test_cases = 0 then
+            perform from datasets where (org_id, id) = (run.org_id, run.dataset_id) for no key update;
+            perform check_test_run(run.id);
+            select * into own from test_wear where (org_id, dataset_id, version) = (run.org_id, run.dataset_id, run.version);
+            update test_wear other set run_count = run_count + 1, own_runs = own_runs + (version = run.version)::int
+            where org_id = run.org_id and dataset_id = run.dataset_id and wear_together(own, other);
+        end if;
+        update runs set trusted = true, test_cases = test_cases + new_test_cases where (org_id, id) = (run.org_id, run.id);
+    end loop;
+    return null;
+end $$;
+revoke execute on function admit_results from public;
+create trigger admit_results after insert on results referencing new table as added
+    for each statement execute function admit_results();

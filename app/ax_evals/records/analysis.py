@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from ax_evals.records.datasets import Split
+from ax_evals.records.datasets import HeldOut, Split
 from ax_evals.records.envelopes import PageToken
 from ax_evals.records.meaning import Meaning
 from ax_evals.records.runs import ResultStatus, RunStatus
@@ -43,6 +43,7 @@ class Exclusions(TypedDict):
     changed: Annotated[int, Meaning("The case's content differs between the runs' versions")]
     missing: Annotated[int, Meaning("The base scored it, and the candidate could have but did not")]
     other: Annotated[int, Meaning("In only one of the versions, or not scored by the base")]
+    held_out: Annotated[int, Meaning("Hidden, and the runs have not both finished on the same test cases")]
 
 
 class SplitComparison(TypedDict):
@@ -81,6 +82,7 @@ class ComparePage(TypedDict):
     comparison: Comparison
     base_run: RunBrief
     run: RunBrief
+    held_out: Annotated[int, Meaning("Hidden test cases, which are never among the rows")]
 
 
 class Failing(TypedDict):
@@ -104,6 +106,7 @@ class FailurePage(TypedDict):
     nextPageToken: PageToken
     run: RunBrief
     totals: FailureTotals
+    held_out: HeldOut
 
 
 class EvalOverview(TypedDict):
@@ -120,7 +123,7 @@ class EvalOverview(TypedDict):
 
 class Trial(TypedDict):
     trial: int
-    status: ResultStatus
+    status: NotRequired[Annotated[ResultStatus, Meaning("Left out if the result is hidden")]]
 
 
 class Sample(TypedDict):

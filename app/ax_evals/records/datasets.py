@@ -8,6 +8,7 @@ from ax_evals.records.envelopes import PageToken
 from ax_evals.records.meaning import Meaning
 
 Split = Literal["train", "validation", "test"]
+HeldOut = Annotated[int, Meaning("Hidden test cases that this reply leaves out")]
 SPLITS: tuple[Split, ...] = get_args(Split)
 
 
@@ -24,6 +25,7 @@ class Dataset(TypedDict):
     description: str | None
     metadata: dict[str, Any]
     archived: bool
+    max_test_runs: Annotated[int | None, Meaning("Test results are refused once a version's test_run_count is this")]
     latest_version: int | None
     case_counts: Annotated[SplitCounts, Meaning("The draft's active cases")]
     created_at: str
@@ -83,7 +85,7 @@ class Version(TypedDict):
     test_exposure: Annotated[Exposure | None, Meaning("Test cases found leaked at publishing")]
     revealed: Annotated[bool, Meaning("Whether this caller sees its test cases")]
     reveal_count: int
-    test_run_count: Annotated[int, Meaning("Runs against every version with this test split")]
+    test_run_count: Annotated[int, Meaning("Runs that scored a version which shares a test input with this one")]
 
 
 class SnapshotPage(TypedDict):
@@ -130,6 +132,7 @@ class FindingPage(TypedDict):
     rows: list[Finding]
     nextPageToken: PageToken
     counts: Annotated[dict[str, int], Meaning("Rows of each kind")]
+    held_out: HeldOut
 
 
 class Reveal(TypedDict):

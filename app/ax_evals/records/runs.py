@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal, NotRequired, get_args
 
 from typing_extensions import TypedDict
 
-from ax_evals.records.datasets import Split
+from ax_evals.records.datasets import HeldOut, Split
+from ax_evals.records.envelopes import PageToken
 from ax_evals.records.meaning import Meaning
 
 # The name under which the pass rate stands among graders.
@@ -48,11 +49,14 @@ class Run(TypedDict):
     status: NotRequired[RunStatus]
     metadata: NotRequired[dict[str, Any]]
     created_by: NotRequired[str]
+    created_by_name: NotRequired[Annotated[str | None, Meaning("An email address, or a service account's name")]]
+    trusted: NotRequired[Annotated[bool, Meaning("Recorded with heldout:reveal, which changing it needs too")]]
     started_at: NotRequired[str]
     finished_at: NotRequired[str | None]
     summary: NotRequired[
         Annotated[dict[str, SplitSummary] | None, Meaning("For `all` and each split. In lists, null while running")]
     ]
+    held_out: NotRequired[Annotated[int, Meaning("Hidden test cases that the summary leaves out until the run ends")]]
 
 
 ResultStatus = Literal["passed", "failed", "error", "skipped", "completed"]
@@ -74,7 +78,13 @@ class Result(TypedDict):
     latency_ms: NotRequired[float | None]
     cost_usd: NotRequired[float | None]
     tokens: NotRequired[Any]
-    redacted_held_out: Annotated[bool, Meaning("If true, output, error, input and expected are left out")]
+    redacted_held_out: Annotated[bool, Meaning("If true, it has only its ids, key, trial and split")]
+
+
+class ResultPage(TypedDict):
+    rows: list[Result]
+    nextPageToken: PageToken
+    held_out: NotRequired[HeldOut]
 
 
 class ResultWithCase(Result):

@@ -1,6 +1,6 @@
 -- name: judged_results
-select * from results
-where run_id = :run_id and status in ('passed', 'failed', 'error') and coalesce(split = :split, true);
+select * from visible_results(:run_id)
+where status in ('passed', 'failed', 'error') and coalesce(split = :split, true);
 
 -- name: failure_groups
 -- A group's sample puts the cases whose evidence can be read first.

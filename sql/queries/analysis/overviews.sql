@@ -37,7 +37,14 @@ from (
         coalesce(sum(evidence.bytes + coalesce(c.bytes, 0)) over (rows between unbounded preceding and 2 preceding), 0)
             as bytes_before
     from unnest(:case_keys::text[]) wanted_key, lateral (
-        select * from results where run_id = :run_id and case_key = wanted_key
+        select * from (
+            select case_key, trial, status, scores, content_id from results
+            where run_id = :run_id and case_key = wanted_key
+            union all
+            -- A hidden case gives its first trial.
+            select case_key, trial, status, scores, content_id from listed_results(:run_id, null, wanted_key, 0, 1)
+            where case_key = wanted_key and status is null
+        ) trials
         order by
             case when :grader::text is null then (nullif(status, 'skipped') = 'passed')::int
                 else (scores ->> :grader)::float8 end
@@ -50,11 +57,9 @@ from (
             octet_length(output) * :want_output::int + octet_length(error) * :want_error::int as bytes
         from result_contents where run_id = :run_id and case_key = r.case_key and trial = r.trial offset 0
     ) evidence on true
-    -- As in result_get, the case is read only beside a readable result.
-    left join lateral ({{wanted_content}} where id = r.content_id and evidence.bytes is not null offset 0) c on true
+    left join lateral ({{wanted_content}} where id = r.content_id offset 0) c on true
 ) r
 where bytes_before <= :max_bytes;
 
 -- name: result_trials
-select trial, status from results
-where run_id = :run_id and case_key = :case_key and trial > :after order by trial limit :limit;
+select trial, status from listed_results(:run_id, null, :case_key, :after, :limit) where case_key = :case_key;

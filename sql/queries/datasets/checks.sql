@@ -46,12 +46,12 @@ where (select test from drafts where dataset_id = :dataset_id) > 0;
 select id, status from runs where eval_id = :eval_id and started_at is not null and dataset_id = :dataset_id offset 0;
 
 -- name: never_passed
--- A pass in any run clears a case. Only completed runs count against it, and only on its present content.
+-- A pass in any run that the caller can see clears a case. Only completed runs count against it, and only on its present content.
 select case_key from (
     select r.case_key, r.body_digest
     from ({{dataset_runs}}) run, lateral (
-        select case_key, body_digest, bool_or(status = 'passed') as passed from results
-        where run_id = run.id and status in ('passed', 'failed', 'error') group by case_key, body_digest
+        select case_key, body_digest, bool_or(status = 'passed') as passed from visible_results(run.id)
+        where status in ('passed', 'failed', 'error') group by case_key, body_digest
     ) r
     where (select count(*) from ({{dataset_runs}}) runs where status = 'completed') >= 3
     group by r.case_key, r.body_digest

@@ -3,9 +3,7 @@ select v.id, v.dataset_id, v.version, v.content_hash, v.split_hashes, v.case_cou
     v.published_by, rfc3339(v.created_at) as created_at, v.test_exposure,
     exists ({{own_reveals}} and dataset_id = v.dataset_id and version = v.version offset 0) as revealed,
     (select count(*) from reveals r where r.dataset_id = v.dataset_id and r.version = v.version) as reveal_count,
-    coalesce((
-        select u.run_count from test_split_uses u where u.dataset_id = v.dataset_id and u.test_hash = v.test_hash
-    ), 0) as test_run_count
+    (select run_count from test_wear w where w.dataset_id = v.dataset_id and w.version = v.version) as test_run_count
 from versions v;
 
 -- name: version_page

@@ -1,5 +1,5 @@
 -- name: run_by_name
-select run.*, (select values_digest from runs where id = run.id)
+select run.*, (select values_digest from runs where id = run.id), is_trusted() as caller_is_trusted
 from ({{run_records}} where r.eval_id = :eval_id and r.name = :name) run;
 
 -- name: run_create
@@ -12,15 +12,19 @@ values (
 )
 on conflict do nothing;
 
+-- name: run_check_test
+select check_test_run(:run_id);
+
 -- name: run_lock
--- Recording and finishing take turns. The policy on updates leaves no row once the run has finished.
 select dataset_id, version, content_hash is not null as has_snapshot, graders, started_at, start_stated
-from runs where id = :run_id for no key update;
+from lock_run(:run_id);
 
 -- name: run_finish
-update runs
-set status = :status, summary = :summary, finished_at = coalesce(:finished_at, greatest(clock_timestamp(), started_at))
+update runs set status = :status, finished_at = coalesce(:finished_at, greatest(clock_timestamp(), started_at))
 where id = :run_id;
+
+-- name: run_store_summary
+update runs set summary = :summary where id = :run_id;
 
 -- name: run_delete
 delete from runs where id = :run_id returning name, dataset_id, version, status;

@@ -2,14 +2,13 @@
 update runs set graders = :graders where id = :run_id;
 
 -- name: results_stored
--- For each result, in order: its case's split (in the snapshot or, without one, in this run), and what is recorded.
+-- For each result, in order: its case's split (in the snapshot or, without one, in this run), and whether it is stored.
 select
     case when :has_snapshot
         then (select split from ({{snapshot}}) s where case_key = given.case_key)
-        else (select split from results where run_id = :run_id and case_key = given.case_key limit 1)
-    end as split,
-    (select digest from results where run_id = :run_id and case_key = given.case_key and trial = given.trial) as digest
-from (select unnest(:case_key::text[]) as case_key, unnest(:trial::int[]) as trial) given;
+        else (select split from listed_results(:run_id, null, given.case_key, 0, 1) r where r.case_key = given.case_key)
+    end as split, resent
+from rows from (unnest(:case_key::text[]), is_resent(:run_id, :case_key, :trial, :digest)) given (case_key, resent);
 
 -- name: results_insert
 -- Without a snapshot nothing is known of a case's body, so its digest matches only within that version.

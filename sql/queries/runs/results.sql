@@ -1,49 +1,45 @@
 -- name: next_results
-select * from results where run_id = :run_id and (case_key, trial) > (:after_key, :after_trial)
-order by case_key, trial limit :limit;
+select * from listed_results(:run_id, :split, :after_key, :after_trial, :limit);
+
+-- name: next_results_of_status
+-- One short index range for each split wanted, merged. Each is written as a range, so that only the index led by
+-- those columns can give its order.
+select r.* from unnest(:splits::text[]) wanted_split, lateral (
+    select * from results
+    where run_id = :run_id and split = wanted_split and status <= :status
+        and (status, case_key, trial) > (:status, :after_key, :after_trial)
+    order by status, case_key, trial limit :limit
+) r
+order by r.case_key, r.trial limit :limit;
 
 -- name: result_page
 select run.id as run_id, run.dataset_id, r.case_key, r.trial, r.split, r.status, r.scores, r.output::json,
-    r.error::json, r.latency_ms, r.cost_usd, r.tokens, r.bytes is null as redacted_held_out
+    r.error::json, r.latency_ms, r.cost_usd, r.tokens, r.status is null as redacted_held_out
 from (select id, dataset_id from runs where id = :run_id offset 0) run, (
     select r.*, content.*, coalesce(sum(bytes) over (rows between unbounded preceding and 2 preceding), 0) as bytes_before
     from ({{next_results}}) r left join lateral (
         select case when :want_output then output end as output, case when :want_error then error end as error,
             octet_length(output) * :want_output::int + octet_length(error) * :want_error::int as bytes
-        from result_contents where run_id = :run_id and case_key = r.case_key and trial = r.trial offset 0
+        from result_contents
+        where r.status is not null and run_id = :run_id and case_key = r.case_key and trial = r.trial offset 0
     ) content on true
 ) r
 where bytes_before <= :max_bytes;
 
+-- name: result_page_of_status
+{{result_page next_results=next_results_of_status}};
+
 -- name: result_get
--- The case is read only beside a readable result, whose policy asks for a reveal of this very version.
+-- A hidden result has no content_id, so the case is read only beside a readable result.
 select :run_id::uuid as run_id, :dataset_id::uuid as dataset_id, r.case_key, r.trial, r.split, r.status, r.scores,
     content.output::json, content.error::json, r.latency_ms, r.cost_usd, r.tokens,
-    content.output is null as redacted_held_out, c.input::json, c.expected::json
-from (
-    select * from results where run_id = :run_id and case_key = :case_key and coalesce(trial = :trial, true)
-    order by trial limit 1
-) r
+    r.status is null as redacted_held_out, c.input::json, c.expected::json
+from listed_results(:run_id, null, :case_key, coalesce(:trial, 1) - 1, 1) r
 left join lateral (
     select output, error from result_contents where run_id = :run_id and case_key = r.case_key and trial = r.trial offset 0
 ) content on true
-left join lateral (
-    select input, expected from case_contents where id = r.content_id and content.output is not null offset 0
-) c on true;
+left join lateral (select input, expected from case_contents where id = r.content_id offset 0) c on true
+where r.case_key = :case_key and coalesce(r.trial = :trial, true);
 
 -- name: result_evidence
 select assertions, events from result_contents where run_id = :run_id and case_key = :case_key and trial = :trial;
-
--- name: next_results_filtered
--- One short index range for each split and status wanted, merged. Each is written as a range, so that only the
--- index led by those columns can give its order.
-select r.* from unnest(:splits::text[]) wanted_split, unnest(:statuses::text[]) wanted_status, lateral (
-    select * from results
-    where run_id = :run_id and split = wanted_split and status <= wanted_status
-        and (status, case_key, trial) > (wanted_status, :after_key, :after_trial)
-    order by status, case_key, trial limit :limit
-) r
-order by r.case_key, r.trial limit :limit;
-
--- name: result_page_filtered
-{{result_page next_results=next_results_filtered}};

@@ -3,6 +3,7 @@ select id, name, dataset_id, version, status, graders from runs where id = :run_
 
 -- name: run_records
 select r.id, r.name, r.eval_id, r.dataset_id, r.version, r.content_hash, r.status, r.metadata, r.created_by,
+    (select coalesce(u.email, u.name) from users u where u.id = r.created_by) as created_by_name, r.trusted,
     rfc3339(r.started_at) as started_at, rfc3339(r.finished_at) as finished_at, r.summary
 from runs r;
 

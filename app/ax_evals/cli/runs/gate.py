@@ -12,6 +12,11 @@ def why_it_cannot_judge(found: ComparePage) -> str | None:
             return f"the {role} run is {run['status']}, not completed"
     if missing := comparison["excluded_because"]["missing"]:
         return f"the candidate lacks scored results for {plural(missing, 'case')} that the base scored"
+    if held_out := comparison["excluded_because"]["held_out"]:
+        return (
+            f"{plural(held_out, 'hidden test case')} cannot be paired, since the runs scored different test cases "
+            "(score the base on the same version, or compare with a credential that has revealed both)"
+        )
     if not comparison["n"]:
         unjudged = comparison["metric"] == "pass_rate" and comparison["excluded_because"]["other"]
         advice = " (to compare scores, pass --grader)" if unjudged and found["run"]["graders"] else ""

@@ -1,4 +1,4 @@
-"""Where a run's failures are concentrated. Graders and tags are visible, so no group comes from hidden content."""
+"""Where a run's failures are concentrated."""
 
 from ax_evals.records.analysis import FailureGroup, FailurePage, FailureTotals
 from ax_evals.records.datasets import Split
@@ -9,6 +9,7 @@ from ax_evals.server.core.call import Call
 from ax_evals.server.core.json_values import decode
 from ax_evals.server.core.operation import operation
 from ax_evals.server.core.paging import Pager
+from ax_evals.server.heldout.visibility import hidden_in_run
 from ax_evals.server.runs.runs import LatestRun, latest_run_id, read_brief
 
 
@@ -20,8 +21,8 @@ class Failures(Paged, OnEval):
 @operation(Scope.READ)
 async def eval_failures(call: Call, args: Failures) -> FailurePage:
     """Groups a run's failing cases by grader and by tag, largest first, each with a count, a rate and a few case keys
-    for eval_result_detail (test cases last). It shows what fails in one run; eval_compare shows what newly broke.
-    Needs no reveal."""
+    for eval_result_detail. It shows what fails in one run; eval_compare shows what newly broke.
+    Hidden test cases are left out."""
     pager = Pager.of(call, args)
     # The token keeps the run, so that one which completes meanwhile does not take over the listing.
     run_id, after_count, after_kind, after_name = pager.after or (
@@ -46,4 +47,4 @@ async def eval_failures(call: Call, args: Failures) -> FailurePage:
     totals["case_keys"] = totals["case_keys"] or []
     groups: list[FailureGroup] = decode(found["page"])
     page = pager.page(groups, lambda row: (run_id, row["count"], row["kind"], row["name"]), beside=[run, totals])
-    return {"run": run, "totals": totals, **page}
+    return {"run": run, "totals": totals, "held_out": await hidden_in_run(call, run_id, args.split), **page}

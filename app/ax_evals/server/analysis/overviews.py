@@ -64,7 +64,7 @@ async def eval_result_samples(call: Call, args: ResultSamples) -> Samples:
 
 @operation(Scope.READ, tool=False)
 async def eval_result_trials(call: Call, args: ResultTrials) -> Page[Trial]:
-    """Lists the trials of one case in a run, each with its status."""
+    """Lists the trials of one case in a run, each with its status unless it is hidden."""
     pager = Pager.of(call, args)
     rows = await call.records(Trial, "result_trials", case_key=args.case_key, after=pager.after or 0, limit=pager.limit)
-    return pager.page(rows, lambda row: row["trial"])
+    return pager.page(rows, lambda row: row["trial"], lambda row: row if row["status"] else {"trial": row["trial"]})

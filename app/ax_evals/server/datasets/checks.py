@@ -13,6 +13,7 @@ from ax_evals.server.core.json_values import decode
 from ax_evals.server.core.operation import operation
 from ax_evals.server.core.paging import Pager
 from ax_evals.server.datasets.versions import read_snapshot_version
+from ax_evals.server.heldout.visibility import hidden_in_dataset
 
 KINDS = get_args(FindingKind)
 
@@ -34,7 +35,7 @@ async def draft_test_exposure(call: Call) -> Exposure:
 async def dataset_check(call: Call, args: Check) -> FindingPage:
     """Finds faults in the draft or a version, by case key: split_overlap (a test input is also in another split),
     previously_visible (a test input was once in another split, or a person revealed it), conflicting_expected,
-    duplicate_input, and never_passed (in 3 or more runs; its expected may be wrong). Needs no reveal."""
+    duplicate_input, and never_passed (in 3 or more runs; its expected may be wrong; never a hidden case)."""
     pager = Pager.of(call, args)
     if args.version:
         await read_snapshot_version(call, args.version)
@@ -51,4 +52,4 @@ async def dataset_check(call: Call, args: Check) -> FindingPage:
     rows: list[Finding] = decode(found["page"])
     counts = dict.fromkeys(KINDS, 0) | decode(found["counts"])
     page = pager.page(rows, lambda row: (KINDS.index(row["kind"]) + 1, row["case_keys"][0]), beside=counts)
-    return {"counts": counts, **page}
+    return {"counts": counts, "held_out": await hidden_in_dataset(call, args.version), **page}

@@ -10,7 +10,7 @@ from ax_evals.records.envelopes import Deleted, Page, Record
 from ax_evals.server.core.access import Scope
 from ax_evals.server.core.arguments import OMITTED, LastSeen, OnDataset, OnEval, Paged, Values
 from ax_evals.server.core.call import Call
-from ax_evals.server.core.fields import Metadata, Name, Note
+from ax_evals.server.core.fields import Metadata, Name, NoBoolean, Note
 from ax_evals.server.core.operation import operation
 from ax_evals.server.core.paging import OLDEST_FIRST, page_by_age
 from ax_evals.server.core.updates import update_record
@@ -20,6 +20,10 @@ class NewDataset(Values):
     name: Name
     description: Note | None = None
     metadata: Metadata = Field(default_factory=dict)
+    max_test_runs: Annotated[
+        Annotated[int, Field(ge=0, le=2**31 - 1), NoBoolean] | None,
+        Field(description="How many runs may score the test split. Needs heldout:reveal"),
+    ] = None
 
 
 class DatasetChanges(NewDataset):

@@ -13,7 +13,8 @@ from ax_evals.server.datasets.versions import VersionCreate, read_version
 @operation(Scope.DATASETS, effect="irreversible", bulk=True)
 async def dataset_publish(call: Call, args: VersionCreate) -> Record[Version]:
     """Snapshots the draft's active cases as a new version that runs can be scored against. This cannot be undone: a
-    version is never edited, deleted or reused. test_exposure counts leaked test cases; dataset_check names them."""
+    version is never edited, deleted or reused. test_exposure counts leaked test cases; dataset_check names them.
+    Changing a test split that has been scored needs the scope heldout:reveal."""
     number = args.values.version
     await lock_draft(call)
     exposure = await draft_test_exposure(call)

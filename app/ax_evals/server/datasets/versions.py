@@ -61,7 +61,7 @@ async def read_snapshot_version(call: Call, number: int | None) -> Version:
 @operation(Scope.READ)
 async def dataset_versions(call: Call, args: VersionList) -> Page[Version]:
     """Lists a dataset's published versions, newest first, with hashes, case counts and whether you have revealed
-    each. test_run_count counts the runs on that same test split, across versions: many runs wear it out."""
+    each. test_run_count counts the runs that scored its test cases, across versions: many runs wear it out."""
     pager = Pager.of(call, args)
     rows = await call.records(Version, "version_page", before=pager.after or _ABOVE_EVERY_VERSION, limit=pager.limit)
     return pager.page(rows, lambda row: row["version"])

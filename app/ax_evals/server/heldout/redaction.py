@@ -8,14 +8,15 @@ from ax_evals.server.core.paging import only
 MARKER: Final = "redacted_held_out"
 CASE_CONTENT = ("input", "expected", "metadata")
 _CONTENT = (*CASE_CONTENT, "output", "error")
+_HIDDEN = {*_CONTENT, "status", "scores", "latency_ms", "cost_usd", "tokens"}
 _ALWAYS_SHOWN = ("case_key", "trial", MARKER)
 
 R = TypeVar("R", bound=Mapping[str, Any])
 
 
 def redact(row: R) -> R:
-    """A hidden row's content is null already. It is left out, so that nobody takes it for a value."""
-    return only(row.keys() - _CONTENT, row) if row[MARKER] else row
+    """A hidden row's content and outcome are null already. They are left out, so that nobody takes one for a value."""
+    return only(row.keys() - _HIDDEN, row) if row[MARKER] else row
 
 
 def showing(fields: Collection[str] | None) -> Callable[[R], R]:

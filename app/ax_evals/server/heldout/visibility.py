@@ -1,11 +1,23 @@
-"""What a caller may not do with what is hidden from them, and how they are told."""
+"""What is hidden from a caller, what they may not do with it, and how they are told."""
 
 from collections.abc import Collection
 
 from ax_evals.errors import FailedPrecondition
+from ax_evals.records.datasets import Split
 from ax_evals.server.core.access import Scope
 from ax_evals.server.core.call import Call
 from ax_evals.server.core.db.session import Row
+
+
+async def hidden_in_run(call: Call, run_id: str, split: Split | None = None) -> int:
+    """How many of the run's cases, within the split, are hidden from the caller. No outcome affects it."""
+    return await call.value("hidden_in_run", run_id=run_id) or 0 if split in (None, "test") else 0
+
+
+async def hidden_in_dataset(call: Call, version: int | None) -> int:
+    """How many cases of the version, or of the draft, are hidden from the caller."""
+    hidden: int = await call.value("hidden_in_version" if version else "hidden_in_draft", version=version)
+    return hidden
 
 
 def reveal_needed(call: Call, refused: str, instead: str) -> FailedPrecondition:

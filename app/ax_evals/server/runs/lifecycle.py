@@ -1,4 +1,4 @@
-"""Starting, finishing and deleting runs. None is a tool, so an agent cannot report its own scores."""
+"""Starting, finishing and deleting runs."""
 
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -28,6 +28,7 @@ class NewRun(Values):
     name: Annotated[Name | None, Field(description="Unique in the eval. Default: a generated one")] = None
     metadata: Metadata = Field(default_factory=dict, description="Such as branch, commit and model. Visible to all")
     started_at: Time | None = None
+    scores_test: Annotated[bool, Field(description="Refuse at once if test results would be refused later")] = False
 
 
 class RunCreate(OnDataset):
@@ -61,6 +62,11 @@ async def eval_run_create(call: Call, args: RunCreate) -> Record[Run]:
     stored = await call.one("run_by_name", name=name)
     if stored.pop("values_digest") != values_digest:
         raise AlreadyExists("A run of this eval already has that name, with other values. Choose another name.")
+    if stored.pop("caller_is_trusted") and not stored["trusted"]:
+        # Otherwise a blind credential could start CI's next run for it, with results of its own choosing.
+        raise AlreadyExists("A credential without heldout:reveal started a run of that name. Choose another name.")
+    if run.scores_test and stored["status"] == "running":
+        await call.execute("run_check_test", run_id=stored["id"])
     return {"record": as_shape(Run, stored)}
 
 
@@ -70,8 +76,9 @@ async def eval_run_finish(call: Call, args: RunFinish) -> Record[Run]:
     if running := await call.row("run_lock"):
         if args.finished_at and running["start_stated"] and args.finished_at < running["started_at"]:
             raise InvalidArgument(f"finished_at: is before the run's start, {rfc3339(running['started_at'])}.")
+        await call.execute("run_finish", status=args.status, finished_at=args.finished_at)
         summary = await summarize(call)
-        await call.execute("run_finish", status=args.status, finished_at=args.finished_at, summary=summary.splits)
+        await call.execute("run_store_summary", summary=summary.splits)
         if args.status == "completed":
             await record_trend(call, summary)
     finished = await eval_run_get(call, args)
@@ -82,7 +89,7 @@ async def eval_run_finish(call: Call, args: RunFinish) -> Record[Run]:
 
 @operation(Scope.RUNS, effect="irreversible", tool=False, bulk=True)
 async def eval_run_delete(call: Call, args: OnRun) -> Record[Deleted]:
-    """Deletes a run with its results. It still counts towards its version's test_run_count."""
+    """Deletes a run with its results. If it had test results, it still counts towards test_run_count."""
     deleted = await call.one("run_delete")
     await call.audit("run_deleted", run_id=call.run_id, **deleted)
     return {"record": {"id": call.run_id, "deleted": True}}

@@ -48,14 +48,16 @@ class StoredResult(NamedTuple):
 @operation(Scope.RUNS, effect="adds", idempotent=True, tool=False)
 async def eval_results_record(call: Call, args: ResultsRecord) -> Record[RecordCounts]:
     """Records up to 1,000 results of a running run, all or nothing. Resending a result is harmless; other content
-    for a recorded case and trial is AlreadyExists."""
+    for a recorded case and trial is AlreadyExists. A test result needs the scope heldout:reveal, but no reveal."""
     results = [_prepare(result, index, call.settings) async for index, result in paced(enumerate(args.results))]
     run = await call.row("run_lock")
     if run is None:
         raise already_finished((await call.one("run_get"))["status"])
     version = {name: run[name] for name in ("dataset_id", "version", "has_snapshot")}
     keys, trials = [result.case_key for result in results], [result.trial for result in results]
-    stored = await call.rows("results_stored", case_key=keys, trial=trials, **version)
+    stored = await call.rows(
+        "results_stored", case_key=keys, trial=trials, digest=[result.digest for result in results], **version
+    )
     new = _unrecorded(results, stored, run)
     if new:
         await _note_graders(call, run["graders"], new)
@@ -106,11 +108,13 @@ def _unrecorded(results: list[StoredResult], stored: list[Row], run: Row) -> lis
             )
         if not run["has_snapshot"] and splits.setdefault(key, known["split"] or result.split) != result.split:
             raise InvalidArgument(f"{where}.split: case {key!r} has another split in this run. Nothing was recorded.")
-        earlier = known["digest"] or digests.get((key, result.trial))
-        if earlier is None:
+        resent = known["resent"]
+        if resent is None and (key, result.trial) in digests:
+            resent = digests[key, result.trial] == result.digest
+        if resent is None:
             digests[key, result.trial] = result.digest
             new.append(result)
-        elif earlier != result.digest:
+        elif not resent:
             raise AlreadyExists(
                 f"{where}: case {key!r}, trial {result.trial}, already has another result. Nothing was recorded. "
                 "Give a further attempt the next trial number."

@@ -7,17 +7,18 @@ from pydantic import Field
 
 from ax_evals.errors import NotFound
 from ax_evals.records.datasets import SPLITS, Split
-from ax_evals.records.envelopes import Page, Record
-from ax_evals.records.runs import STATUSES, Detail, Result, ResultStatus, ResultWithCase
+from ax_evals.records.envelopes import Record
+from ax_evals.records.runs import Detail, Result, ResultPage, ResultStatus, ResultWithCase
 from ax_evals.server.core.access import Scope
 from ax_evals.server.core.arguments import OnDataset, OnEval, Paged, PageSize
 from ax_evals.server.core.call import Call
+from ax_evals.server.core.db.session import as_shape
 from ax_evals.server.core.fields import Label, Reference, Trial, UserText
 from ax_evals.server.core.json_values import encode
 from ax_evals.server.core.operation import operation
 from ax_evals.server.core.paging import Pager
 from ax_evals.server.heldout.redaction import MARKER, redact, showing, wanted_content
-from ax_evals.server.heldout.visibility import reveal_needed
+from ax_evals.server.heldout.visibility import hidden_in_run, reveal_needed
 from ax_evals.server.runs.runs import LatestRun, latest_run_id
 
 ResultField = Literal[
@@ -55,30 +56,33 @@ async def _read_result(call: Call, args: OnResult) -> ResultWithCase:
 
 
 @operation(Scope.READ)
-async def eval_results(call: Call, args: ResultList) -> Page[Result]:
+async def eval_results(call: Call, args: ResultList) -> ResultPage:
     """Lists a run's results by case key and trial: status, scores and output. Filter with status "failed" to see what
-    went wrong. Test rows show status and scores only."""
+    went wrong. A hidden test result has only its key, and a filter leaves it out."""
     pager = Pager.of(call, args)
     # The token keeps the run, so that one which completes meanwhile does not take over the listing.
     run_id, after_key, after_trial = pager.after or (call.run_id or await latest_run_id(call), "", 0)
+    held_out = await hidden_in_run(call, run_id, args.split) if args.status else 0
     rows = await call.records(
         Result,
-        "result_page_filtered" if args.split or args.status else "result_page",
+        "result_page_of_status" if args.status else "result_page",
         run_id=run_id,
-        splits=[args.split] if args.split else SPLITS,
-        statuses=[args.status] if args.status else STATUSES,
+        split=args.split,
+        splits=[split for split in SPLITS if args.split in (None, split) and not (held_out and split == "test")],
+        status=args.status,
         after_key=after_key,
         after_trial=after_trial,
         limit=pager.limit,
         max_bytes=pager.max_bytes,
         **wanted_content(args.fields),
     )
-    return pager.page(rows, lambda row: (run_id, row["case_key"], row["trial"]), showing(args.fields))
+    page = pager.page(rows, lambda row: (run_id, row["case_key"], row["trial"]), showing(args.fields))
+    return {**page, "held_out": held_out} if args.status else as_shape(ResultPage, dict(page))
 
 
 @operation(Scope.READ)
 async def eval_result_get(call: Call, args: OnResult) -> Record[ResultWithCase]:
-    """Gets one result with its case's input and expected; a test result comes redacted. For its assertions and
+    """Gets one result with its case's input and expected; a hidden test result has only its key. For its assertions and
     trace as well, use eval_result_detail instead."""
     return {"record": await _read_result(call, args)}
 
@@ -93,7 +97,7 @@ async def eval_result_detail(call: Call, args: ResultDetail) -> Detail:
         raise reveal_needed(
             call,
             "This is a test case, and its evidence is held out",
-            "Otherwise read a train or validation failure; eval_result_get shows this one's status and scores.",
+            "Otherwise read a train or validation failure; eval_run_get shows the test split's totals.",
         )
     evidence = await call.one("result_evidence", case_key=args.case_key, trial=result["trial"])
     spent = len(encode(result))

@@ -17,11 +17,12 @@ from ax_evals.server.core.call import Call
 from ax_evals.server.core.fields import Metadata, Reference
 from ax_evals.server.core.operation import operation
 from ax_evals.server.core.paging import NEWEST_FIRST, Pager, only
+from ax_evals.server.heldout.visibility import hidden_in_run
 from ax_evals.server.runs.summary import summarize
 
 RunField = Literal[
     "id", "name", "eval_id", "dataset_id", "version", "content_hash", "status", "metadata", "created_by",
-    "started_at", "finished_at", "summary",
+    "created_by_name", "trusted", "started_at", "finished_at", "summary",
 ]  # fmt: skip
 LatestRun = Annotated[Reference | None, Field(description="Default: the latest completed run")]
 
@@ -74,5 +75,6 @@ async def eval_run_get(call: Call, args: OnRun) -> Record[Run]:
     missing cases, latency and cost."""
     run = await call.record(Run, "run_get")
     if run["summary"] is None:
-        run["summary"] = (await summarize(call)).splits
+        run["held_out"] = await hidden_in_run(call, call.run_id)
+        run["summary"] = (await summarize(call, left_out=run["held_out"])).splits
     return {"record": run}

@@ -24,9 +24,10 @@ class Summary:
     cases_hashes: dict[tuple[str, str | None], str]
 
 
-async def summarize(call: Call) -> Summary:
+async def summarize(call: Call, left_out: int = 0) -> Summary:
+    """`left_out` cases have results that are hidden while the run goes on, and so are not missing."""
     version_counts = decode(await call.value("run_version_counts") or "{}")
-    version_counts["all"] = sum(version_counts.values())
+    version_counts["all"] = sum(version_counts.values()) - left_out
     totals = {row["split"]: row for row in await call.rows("summary_totals")}
     tallies, graders = _by_split(await call.rows("summary_tallies")), _by_split(await call.rows("summary_graders"))
     tallies["all"] = [row for split in SPLITS for row in tallies[split]]
@@ -54,8 +55,15 @@ async def summarize(call: Call) -> Summary:
             "latency_ms": {"p50": p50, "p95": p95},
             "cost_usd": total["cost_usd"],
         }
-        summary.cases_hashes[split, None] = _cases_hash(reduce(xor, (row["fingerprint"] for row in judged_rows), 0))
-        summary.cases_hashes |= {(split, row["grader"]): _cases_hash(row["fingerprint"]) for row in graders[split]}
+        test_cases = sum(row["cases"] for row in tallies[split] if row["split"] == "test")
+        judged_tests = sum(row["cases"] for row in judged_rows if row["split"] == "test")
+        judged_open = reduce(xor, (row["open_fingerprint"] for row in judged_rows), 0)
+        series = [(None, judged_open, judged_tests)]
+        series += [(row["grader"], row["open_fingerprint"], row["test_cases"]) for row in graders[split]]
+        for grader, open_cases, scored_tests in series:
+            # Test cases count as those that were run, and how many of them lack this score: never which.
+            tests = total["test_fingerprint"] ^ (test_cases - scored_tests) if scored_tests else 0
+            summary.cases_hashes[split, grader] = _cases_hash(open_cases ^ tests)
     return summary
 
 

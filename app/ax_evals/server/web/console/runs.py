@@ -52,7 +52,7 @@ async def show_result(place: Place) -> Response:
     case = {"run_id": run["id"], "case_key": query.get("key")}
     trials = (await place.call("eval_result_trials", page_size=200, **case))["rows"]
     # A link to a case comes from a list of failures, so it opens on a trial that failed.
-    failed = (trial["trial"] for trial in trials if trial["status"] in ("failed", "error"))
+    failed = (trial["trial"] for trial in trials if trial.get("status") in ("failed", "error"))
     asked = {"dataset_id": run["dataset_id"], "trial": query.get("trial") or next(failed, None), **case}
     result, detail = await place.record("eval_result_get", **asked), None
     if not result["redacted_held_out"]:

@@ -1,0 +1,467 @@
+-- Seals the test score: hides test outcomes, lets only trusted credentials move them, and counts wear by test input.
+
+alter table datasets add max_test_runs int check (max_test_runs >= 0);
+grant update (max_test_runs) on datasets to ax_request;
+
+-- Who started an earlier run is known, but not with which scopes. Those with test results are the ones to protect.
+alter table runs add trusted boolean not null default false, add test_cases int not null default 0;
+update runs r set trusted = true, test_cases = scored.cases
+from (select org_id, run_id, count(distinct case_key) as cases from results where split = 'test' group by 1, 2) scored
+where (r.org_id, r.id) = (scored.org_id, scored.run_id);
+alter table runs alter trusted set default is_trusted();
+
+drop policy finished_runs_are_frozen on runs;
+-- A run's totals can be read only once it has finished, so its summary is stored just after that, and only once.
+create policy finished_runs_are_frozen on runs as restrictive for update to ax_request
+    using (summary is null) with check (true);
+
+-- How many runs have scored each version's test cases. Deleting a run lowers nothing, so these are stored counts.
+create table test_wear (
+    org_id uuid not null,
+    dataset_id uuid not null,
+    version int not null,
+    -- The versions up to this one that share a test input with it. Null without a snapshot, whose inputs are unknown.
+    shares_with int4multirange,
+    own_runs int not null default 0,  -- Those that recorded a test result on this very version.
+    run_count int not null default 0,  -- Those on any version that shares a test input with it.
+    primary key (org_id, dataset_id, version),
+    foreign key (org_id, dataset_id, version) references versions on delete cascade
+);
+alter table test_wear enable row level security;
+grant select on test_wear to ax_request;
+create policy own_org on test_wear to ax_request using (org_id = (select evals_org()));
+
+create function wear_together(a test_wear, b test_wear) returns boolean language sql immutable
+    return a.version = b.version or a.shares_with is not null and b.shares_with is not null
+        and (a.version <@ b.shares_with or b.version <@ a.shares_with);
+
+-- Inputs are compared ignoring case and spacing, so a cosmetic edit resets nothing.
+create function versions_sharing_test_inputs(org uuid, dataset uuid, number int) returns int4multirange
+language sql stable as $$
+    select coalesce(range_agg(span), '{}') * int4multirange(int4range(1, number + 1))
+    from (
+        select range_agg(int4range(from_version, to_version)) as span from snapshot_rows
+        where org_id = org and dataset_id = dataset and split = 'test' group by normal_input_digest
+    ) inputs
+    where span @> number
+$$;
+revoke execute on function versions_sharing_test_inputs from public;
+
+insert into test_wear (org_id, dataset_id, version, shares_with, own_runs)
+select org_id, dataset_id, version,
+    case when has_snapshot then versions_sharing_test_inputs(org_id, dataset_id, version) end,
+    coalesce(scored.runs, 0)
+from versions left join (
+    select org_id, dataset_id, version, count(*) as runs from runs where test_cases > 0 group by 1, 2, 3
+) scored using (org_id, dataset_id, version);
+
+-- The old count was of runs started. Nothing says whether the deleted ones had a test result, so they are taken to.
+update test_wear w set own_runs = own_runs + deleted.runs
+from (
+    select org_id, dataset_id, min(version) as version, min(u.run_count) - count(r.id) as runs
+    from test_split_uses u join versions v using (org_id, dataset_id, test_hash)
+        left join runs r using (org_id, dataset_id, version)
+    where (v.case_counts ->> 'test') is distinct from '0'
+    group by org_id, dataset_id, test_hash
+) deleted
+where (w.org_id, w.dataset_id, w.version) = (deleted.org_id, deleted.dataset_id, deleted.version);
+update test_wear w set run_count = (
+    select sum(own_runs) from test_wear other
+    where (other.org_id, other.dataset_id) = (w.org_id, w.dataset_id) and wear_together(w, other)
+);
+
+drop function count_test_split_use, refuse_results_of_finished_runs cascade;
+drop table test_split_uses;
+
+-- Gives a new version the wear of those that it shares test inputs with. Once a test split has been scored, only a
+-- trusted credential may publish other keys or content for it. Tags are free to change.
+create function start_wear() returns trigger language plpgsql security definer set search_path = ax, pg_temp as $$
+declare
+    previous versions;
+    worn test_wear;
+    wear test_wear := (new.org_id, new.dataset_id, new.version, null, 0, 0);
+begin
+    -- Publishing and a run's first test result take turns here, so neither can slip past the other.
+    perform from datasets where org_id = new.org_id and id = new.dataset_id for no key update;
+    if new.has_snapshot then
+        select * into previous from versions
+        where org_id = new.org_id and dataset_id = new.dataset_id and version < new.version and has_snapshot
+        order by version desc limit 1;
+        select * into worn from test_wear
+        where org_id = new.org_id and dataset_id = new.dataset_id and version = previous.version;
+
+        if previous.test_hash = new.test_hash and not isempty(worn.shares_with) then
+            wear.shares_with := worn.shares_with + int4multirange(int4range(previous.version, new.version + 1));
+            wear.run_count := worn.run_count;
+        else
+            wear.shares_with := versions_sharing_test_inputs(new.org_id, new.dataset_id, new.version);
+            select coalesce(sum(own_runs), 0) into wear.run_count from test_wear other
+            where org_id = new.org_id and dataset_id = new.dataset_id and wear_together(wear, other);
+            if not is_trusted() and worn.run_count + wear.run_count > 0 and exists (
+                select from snapshot_rows
+                where org_id = new.org_id and dataset_id = new.dataset_id and split = 'test'
+                    and new.version in (from_version, to_version)
+                group by case_key, body_digest having count(*) = 1
+            ) then
+                perform require_trust('The draft changes a test split that has been scored. Publishing it');
+            end if;
+        end if;
+    end if;
+    insert into test_wear select wear.*;
+    return null;
+end $$;
+revoke execute on function start_wear from public;
+create trigger start_wear after insert on versions for each row execute function start_wear();
+
+-- Refuses if the caller may not record a test result in this run. A run that has one already is not counted again.
+create function check_test_run(run uuid) returns void language plpgsql stable security definer set search_path = ax, pg_temp as $$
+declare
+    wear record;
+begin
+    perform require_trust('Recording a test result');
+    select (select run_count from test_wear where (org_id, dataset_id, version) = (r.org_id, r.dataset_id, r.version)),
+        (select max_test_runs from datasets where (org_id, id) = (r.org_id, r.dataset_id))
+    into wear from runs r where r.org_id = evals_org() and r.id = run and r.test_cases = 0;
+    if wear.run_count >= wear.max_test_runs then
+        perform refuse('FailedPrecondition', format(
+            'This test split has been scored by %s of the %s runs that the dataset allows (max_test_runs).',
+            wear.run_count, wear.max_test_runs
+        ), null, 'Score train and validation instead, or ask a person for fresh test cases or a higher limit.');
+    end if;
+end $$;
+revoke execute on function check_test_run from public;
+grant execute on function check_test_run to ax_request;
+
+-- Every statement that records results ends here. A run's first test result makes it trusted, and adds to the wear.
+create function admit_results() returns trigger language plpgsql security definer set search_path = ax, pg_temp as $$
+declare
+    run runs;
+    new_test_cases int;
+    own test_wear;
+begin
+    for run in
+        select r.* from (select distinct org_id, run_id from added) a,
+            lateral (select * from runs where (org_id, id) = (a.org_id, a.run_id) for no key update) r
+    loop
+        if run.status <> 'running' then
+            raise 'a finished run is frozen' using errcode = 'insufficient_privilege';
+        elsif run.trusted then
+            perform require_trust('Writing to a run that a trusted credential started');
+        end if;
+        select count(*) into new_test_cases from (
+            select case_key, count(*) as trials from added where run_id = run.id and split = 'test' group by case_key
+        ) a
+        where run.test_cases = 0
+            or trials = (select count(*) from results where (org_id, run_id, case_key) = (run.org_id, run.id, a.case_key));
+        continue when new_test_cases = 0;
+
+        if run.test_cases = 0 then
+            perform from datasets where (org_id, id) = (run.org_id, run.dataset_id) for no key update;
+            perform check_test_run(run.id);
+            select * into own from test_wear where (org_id, dataset_id, version) = (run.org_id, run.dataset_id, run.version);
+            update test_wear other set run_count = run_count + 1, own_runs = own_runs + (version = run.version)::int
+            where org_id = run.org_id and dataset_id = run.dataset_id and wear_together(own, other);
+        end if;
+        update runs set trusted = true, test_cases = test_cases + new_test_cases where (org_id, id) = (run.org_id, run.id);
+    end loop;
+    return null;
+end $$;
+revoke execute on function admit_results from public;
+create trigger admit_results after insert on results referencing new table as added
+    for each statement execute function admit_results();
+
+-- What only a trusted credential may do, so that whoever tunes the agent cannot move its test score.
+-- None of it needs a reveal. The rules on recording and on publishing are with the wear that they count.
+
+-- The operator, who acts without a credential, is not asked.
+create function require_trust(action text) returns void language plpgsql as $$
+begin
+    if not is_trusted() and current_credential_id() is not null then
+        perform refuse('PermissionDenied',
+            action || ' needs the scope heldout:reveal, which this credential was not given. That keeps the test score '
+            'honest: work with the train and validation splits.', null,
+            'If it should be done, ask a person to do it with their own sign-in (`ax login`, allowing test cases) or '
+            'from CI, with a service account that has the scope. No reveal is needed.');
+    end if;
+end $$;
+
+create function guard_trusted_run() returns trigger language plpgsql as $$
+begin
+    perform require_trust('Changing or deleting a run that a trusted credential recorded');
+    return case tg_op when 'DELETE' then old else new end;
+end $$;
+create trigger guard_trusted_run before update or delete on runs for each row when (old.trusted)
+    execute function guard_trusted_run();
+
+-- Recording and finishing take turns. Gives no row once the run has finished.
+create function lock_run(run uuid) returns setof runs language plpgsql security definer set search_path = ax, pg_temp as $$
+declare
+    locked runs;
+begin
+    select * into locked from runs where org_id = evals_org() and id = run for no key update;
+    if locked.trusted then
+        perform require_trust('Writing to a run that a trusted credential started');
+    end if;
+    if locked.status = 'running' then
+        return next locked;
+    end if;
+end $$;
+revoke execute on function lock_run from public;
+grant execute on function lock_run to ax_request;
+
+-- A run starts empty, and says truly who started it. Its test totals come only from a trusted credential.
+create policy starts_empty on runs as restrictive for insert to ax_request with check (
+    trusted = (select is_trusted()) and created_by = (select current_user_id())
+    and status = 'running' and summary is null and test_cases = 0
+);
+create policy trusted_test_summary on runs as restrictive for update to ax_request
+    using (true) with check (trusted or summary -> 'test' is null);
+create policy trusted_test_points on trend_points as restrictive for insert to ax_request with check (
+    (select is_trusted()) or split <> 'test' and not (select r.trusted from runs r where r.id = trend_points.run_id)
+);
+
+create function guard_max_test_runs() returns trigger language plpgsql security definer set search_path = ax, pg_temp as $$
+begin
+    if new.max_test_runs is distinct from old.max_test_runs then
+        perform require_trust('Setting max_test_runs');
+        insert into audit_log (org_id, action, details) values (new.org_id, 'max_test_runs_changed', json_build_object(
+            'dataset_id', new.id, 'max_test_runs', new.max_test_runs, 'previous', old.max_test_runs
+        ));
+    end if;
+    return null;
+end $$;
+revoke execute on function guard_max_test_runs from public;
+create trigger guard_max_test_runs after insert or update of max_test_runs on datasets
+    for each row execute function guard_max_test_runs();
+
+-- Who sees how a test case went. On a yes/no case a status is the answer, so an outcome is as secret as content.
+--
+-- The policy hides a hidden result's whole row. The functions here give back only what may be known of it: its key.
+-- The next file has the totals that count it.
+
+create function run_is_revealed(run uuid) returns boolean language plpgsql stable security definer set search_path = ax, pg_temp as $$
+begin
+    return is_trusted() and exists (
+        select from runs r where r.org_id = evals_org() and r.id = run and exists (
+            select from reveals
+            where (org_id, dataset_id, version, user_id) = (r.org_id, r.dataset_id, r.version, revealer()) offset 0
+        )
+    );
+end $$;
+revoke execute on function run_is_revealed from public;
+grant execute on function run_is_revealed to ax_request;
+
+create policy revealed on results as restrictive for select to ax_request
+    using (split <> 'test' or (select is_trusted()) and run_is_revealed(run_id));
+
+-- The rows of one run that the policy admits. For reading them all: it asks about the reveal once, not for each row.
+create function visible_results(run uuid) returns setof results language plpgsql stable security definer set search_path = ax, pg_temp as $$
+declare
+    revealed constant boolean := run_is_revealed(run);
+begin
+    return query select * from results where org_id = evals_org() and run_id = run and (revealed or split <> 'test');
+end $$;
+revoke execute on function visible_results from public;
+grant execute on function visible_results to ax_request;
+
+-- A run's next results in the order of key and trial, which says nothing of how they went. A hidden one has only its
+-- key, trial and split.
+create function listed_results(run uuid, wanted_split text, after_key text, after_trial int, most int)
+returns table (
+    case_key text, trial int, split text, status text, scores json, latency_ms float8, cost_usd float8, tokens json,
+    content_id bigint
+) language plpgsql stable security definer set search_path = ax, pg_temp as $$
+declare
+    revealed constant boolean := run_is_revealed(run);
+begin
+    return query
+    select r.case_key, r.trial, r.split, shown.* from (
+        (
+            select * from results r
+            where wanted_split is null and r.org_id = evals_org() and r.run_id = run
+                and (r.case_key, r.trial) > (after_key, after_trial)
+            order by r.case_key, r.trial limit most
+        ) union all (
+            -- One short index range for each status, merged.
+            select r.* from unnest('{passed,failed,error,skipped,completed}'::text[]) wanted_status, lateral (
+                select * from results r
+                where r.org_id = evals_org() and r.run_id = run and r.split = wanted_split and r.status <= wanted_status
+                    and (r.status, r.case_key, r.trial) > (wanted_status, after_key, after_trial)
+                order by r.status, r.case_key, r.trial limit most
+            ) r
+            where wanted_split is not null order by r.case_key, r.trial limit most
+        )
+    ) r
+    left join lateral (
+        select r.status, r.scores, r.latency_ms, r.cost_usd, r.tokens, r.content_id where revealed or r.split <> 'test'
+    ) shown on true;
+end $$;
+revoke execute on function listed_results from public;
+grant execute on function listed_results to ax_request;
+
+-- Tells a resent result from a changed one: true if it is what is stored, and null if nothing is. That would also
+-- confirm a guess at a hidden result, so only the user who started the run can resend one.
+create function is_resent(run uuid, keys text[], trials int[], digests bytea[]) returns setof boolean language plpgsql stable security definer set search_path = ax, pg_temp as $$
+declare
+    may_resend_test constant boolean := run_is_revealed(run)
+        or exists (select from runs where org_id = evals_org() and id = run and created_by = revealer());
+begin
+    return query
+    select (
+        select r.digest = given.digest and (may_resend_test or r.split <> 'test') from results r
+        where (r.org_id, r.run_id, r.case_key, r.trial) = (evals_org(), run, given.case_key, given.trial)
+    )
+    from unnest(keys, trials, digests) given (case_key, trial, digest);
+end $$;
+revoke execute on function is_resent from public;
+grant execute on function is_resent to ax_request;
+
+-- Totals that count hidden results. Each function returns only sums, over the test split as one whole, and only once
+-- the run has finished: sums over fewer cases, or asked again after each result, would give single outcomes away.
+
+create function counts_test_results(run uuid) returns boolean language plpgsql stable as $$
+begin
+    return exists (select from runs where org_id = evals_org() and id = run and status <> 'running') or run_is_revealed(run);
+end $$;
+revoke execute on function counts_test_results from public;
+
+create function counted_results(run uuid) returns setof results language sql stable as $$
+    select * from results
+    where org_id = evals_org() and run_id = run and (split <> 'test' or (select counts_test_results(run)))
+$$;
+revoke execute on function counted_results from public;
+
+-- A fingerprint is the XOR of its cases' own, and so identifies them. For the test split there is only this one, of
+-- every case that was run: one of the cases that passed, or that have a score, would tell which they are.
+create function run_totals(run uuid) returns table (
+    split text, passed bigint, failed bigint, error bigint, skipped bigint, completed bigint,
+    latency float8[], cost_usd float8, test_fingerprint bigint
+) language plpgsql stable security definer set search_path = ax, pg_temp as $$
+begin
+    return query
+    select coalesce(r.split, 'all'),
+        count(*) filter (where status = 'passed'), count(*) filter (where status = 'failed'),
+        count(*) filter (where status = 'error'), count(*) filter (where status = 'skipped'),
+        count(*) filter (where status = 'completed'),
+        percentile_cont(array[0.5, 0.95]) within group (order by latency_ms), sum(r.cost_usd::numeric)::float8,
+        coalesce(bit_xor(distinct case_fingerprint) filter (where r.split = 'test'), 0)
+    from counted_results(run) r group by rollup (r.split);
+end $$;
+revoke execute on function run_totals from public;
+grant execute on function run_totals to ax_request;
+
+-- How many cases passed how many of their judged trials.
+create function run_tallies(run uuid)
+returns table (split text, passed bigint, trials bigint, cases bigint, open_fingerprint bigint)
+language plpgsql stable security definer set search_path = ax, pg_temp as $$
+begin
+    return query
+    select c.split, c.passed, c.trials, count(*), coalesce(bit_xor(fingerprint) filter (where c.split <> 'test'), 0)
+    from (
+        select min(r.split) as split, min(case_fingerprint) as fingerprint,
+            count(*) filter (where status = 'passed') as passed,
+            count(*) filter (where status in ('passed', 'failed', 'error')) as trials
+        from counted_results(run) r group by case_key
+    ) c
+    group by c.split, c.passed, c.trials;
+end $$;
+revoke execute on function run_tallies from public;
+grant execute on function run_tallies to ax_request;
+
+create function run_grader_totals(run uuid) returns table (
+    split text, grader text, n bigint, mean float8, deviation float8, "binary" boolean, rate boolean,
+    open_fingerprint bigint, test_cases bigint
+) language plpgsql stable security definer set search_path = ax, pg_temp as $$
+begin
+    return query
+    select coalesce(c.split, 'all'), c.grader, count(*), avg(c.mean), stddev_samp(c.mean), bool_and(c.mean in (0, 1)),
+        bool_and(c.rate), coalesce(bit_xor(fingerprint) filter (where c.split <> 'test'), 0),
+        count(*) filter (where c.split = 'test')
+    from (
+        select scored.split, scored.grader, min(case_fingerprint) as fingerprint, avg(score) as mean,
+            bool_and(score in (0, 1)) as rate
+        from (
+            select r.split, r.case_key, r.case_fingerprint, s.key collate "C" as grader, s.value::float8 as score
+            from counted_results(run) r, json_each_text(r.scores) s offset 0
+        ) scored
+        group by case_key, scored.grader, scored.split
+    ) c
+    group by c.grader, rollup (c.split) order by c.grader;
+end $$;
+revoke execute on function run_grader_totals from public;
+grant execute on function run_grader_totals to ax_request;
+
+-- A grader's score on a result or, with no grader, whether it passed. Null where it has none.
+create function metric_value(status text, scores json, grader text) returns float8 language sql immutable
+    return case
+        when grader is not null then (scores ->> grader)::float8
+        when status = 'passed' then 1 when status in ('failed', 'error') then 0
+    end;
+
+-- The same scores summed in another order may differ in their last bits, which is no change.
+create function change_between(base float8, candidate float8) returns float8 language sql immutable
+    return case when abs(candidate - base) * 1e12 <= abs(base) then 0 else candidate - base end;
+
+-- Sums over the cases of two runs, for each split and for all (null), by the reason for leaving them out (null for
+-- none). Hidden results are paired only with each other, and only if both runs have finished on the very same test
+-- cases. Otherwise a sum over those in common, less a run's own total, would be the outcome of the rest.
+create function pair_totals(base_run uuid, run uuid, grader text, wanted_split text) returns table (
+    split text, excluded text, n bigint, base_mean float8, mean float8, delta float8, deviation float8,
+    rose bigint, fell bigint, "binary" boolean, rate boolean
+) language plpgsql stable security definer set search_path = ax, pg_temp as $$
+declare
+    org constant uuid := evals_org();
+    base runs := (select r from runs r where org_id = org and id = base_run);
+    candidate runs := (select r from runs r where org_id = org and id = run);
+    sealed constant boolean := base.test_cases > 0 and not run_is_revealed(base_run)
+        or candidate.test_cases > 0 and not run_is_revealed(run);
+    unpaired constant boolean := sealed and ('running' in (base.status, candidate.status) or exists (
+        select from results r where org_id = org and run_id = any (array[base_run, run]) and r.split = 'test'
+        group by case_fingerprint having min(run_id::text) = max(run_id::text) and base_run <> run
+    ));
+begin
+    return query
+    with cases as materialized (
+        select run_id, case_key, min(r.split) as split, sealed and min(r.split) = 'test' as hidden,
+            min(case_fingerprint) as fingerprint, avg(value) as value, bool_and(value in (0, 1)) as rate
+        from (
+            select *, case when unpaired and results.split = 'test' then 0 else metric_value(status, scores, grader) end as value
+            from results where org_id = org and run_id = any (array[base_run, run])
+        ) r
+        group by run_id, case_key
+    )
+    select p.split, p.excluded, count(*), avg(p.base), avg(p.candidate), avg(difference),
+        coalesce(stddev_samp(difference), 0), count(*) filter (where difference > 0),
+        count(*) filter (where difference < 0), bool_and(p.base in (0, 1) and p.candidate in (0, 1)), bool_and(p.rate)
+    from (
+        -- A full join is always a merge or a hash, so no estimate can make it quadratic.
+        select coalesce(c.split, b.split) as split, b.value as base, c.value as candidate, b.rate and c.rate as rate,
+            change_between(b.value, c.value) as difference,
+            case
+                when b.fingerprint <> c.fingerprint then 'changed'
+                when b.value is not null and c.value is not null then case when hidden and unpaired then 'held_out' end
+                when b.value is not null and (
+                    c.fingerprint is not null
+                    or (base.dataset_id, base.version) = (candidate.dataset_id, candidate.version)
+                    or exists (
+                        select from snapshot_rows s
+                        where s.org_id = org and s.dataset_id = candidate.dataset_id and s.case_key = b.case_key
+                            and from_version <= candidate.version and to_version > candidate.version
+                            and (sealed and s.split = 'test') = b.hidden and s.body_digest = (
+                                select body_digest from results
+                                where org_id = org and run_id = base_run and case_key = b.case_key limit 1
+                            )
+                        offset 0
+                    )
+                ) then 'missing'
+                else 'other'
+            end as excluded
+        from (select * from cases where run_id = base_run) b
+        full join (select * from cases where run_id = run) c using (case_key, hidden)
+        offset 0
+    ) p
+    where coalesce(p.split = wanted_split, true)
+    group by p.excluded, rollup (p.split);
+end $$;
+revoke execute on function pair_totals from public;
+grant execute on function pair_totals to ax_request;
