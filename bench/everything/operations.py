@@ -155,6 +155,7 @@ OPERATIONS: dict[str, Entry] = {
     "dataset_cases_export": Entry(
         given(version=VERSION), grows=True, holds=lambda site, rows: len(rows) == site.shape.cases
     ),
+    "dataset_version_case_get": Entry(lambda site: {"version": VERSION, "case_key": site.a_case["case_key"]}),
     "dataset_case_keys": Entry(given(version=VERSION, page_size=1000)),
     "dataset_publish, 1% changed": Entry(_publish_edits, grows=True),
     "dataset_versions": Entry(),

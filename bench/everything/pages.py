@@ -57,6 +57,7 @@ PAGES = {
     "DATASET/reveals": Page(),
     "DATASET/versions": Page(),
     "VERSION": Page(shows="Ticket"),
+    "VERSION/case": Page(_a_case, shows="Ticket"),
     "VERSION/changes": Page(shows="corrected", grows=True),
     "VERSION/reveal": Page(),
     "/login": Page(),

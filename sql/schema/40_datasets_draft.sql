@@ -29,6 +29,7 @@ create table drafts (
     train int not null default 0,
     validation int not null default 0,
     test int not null default 0,
+    revision bigint not null default 0,  -- Grows whenever the active cases change.
     primary key (org_id, dataset_id),
     foreign key (org_id, dataset_id) references datasets on delete cascade
 );
@@ -103,7 +104,7 @@ begin
     loop
         update drafts
         set train = train + sign * counted.train, validation = validation + sign * counted.validation,
-            test = test + sign * counted.test
+            test = test + sign * counted.test, revision = revision + 1
         where org_id = counted.org_id and dataset_id = counted.dataset_id;
     end loop;
     return null;

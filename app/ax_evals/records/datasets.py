@@ -10,6 +10,7 @@ from ax_evals.records.meaning import Meaning
 Split = Literal["train", "validation", "test"]
 HeldOut = Annotated[int, Meaning("Hidden test cases that this reply leaves out")]
 SPLITS: tuple[Split, ...] = get_args(Split)
+DraftRevision = Annotated[int, Meaning("Grows whenever the draft's active cases change")]
 
 
 class SplitCounts(TypedDict):
@@ -28,6 +29,7 @@ class Dataset(TypedDict):
     max_test_runs: Annotated[int | None, Meaning("Test results are refused once a version's test_run_count is this")]
     latest_version: int | None
     case_counts: Annotated[SplitCounts, Meaning("The draft's active cases")]
+    draft_revision: DraftRevision
     created_at: str
     updated_at: str
 
@@ -47,6 +49,10 @@ class Case(SnapshotRow):
     active: NotRequired[bool]
     created_at: NotRequired[str]
     updated_at: NotRequired[str]
+
+
+class PublishedCase(SnapshotRow):
+    version: int
 
 
 class UpsertCounts(TypedDict):
@@ -116,6 +122,7 @@ class DiffPage(TypedDict):
     rows: list[CaseChange]
     nextPageToken: PageToken
     counts: ChangeCounts
+    draft_revision: NotRequired[DraftRevision]
 
 
 # In the order listed, the gravest first.

@@ -3,6 +3,7 @@ select t.id, t.eval_id, t.name, t.description, t.metadata, t.archived, t.max_tes
     (select v.version from versions v where v.dataset_id = t.id order by v.version desc limit 1) as latest_version,
     (select to_json(counts) from (select train, validation, test from drafts where dataset_id = t.id) counts)
         as case_counts,
+    (select revision from drafts where dataset_id = t.id) as draft_revision,
     rfc3339(t.created_at) as created_at, rfc3339(t.updated_at) as updated_at
 from datasets t;
 

@@ -1,2 +1,5 @@
 -- name: publish
 select publish(:dataset_id, :version, :notes, :test_exposure);
+
+-- name: draft_revision
+select revision from drafts where dataset_id = :dataset_id;

@@ -17,6 +17,23 @@ from (
 ) c
 where bytes_before <= :max_bytes;
 
+-- name: row_of_key
+{{snapshot}} and case_key = :case_key;
+
+-- name: snapshot_case
+{{snapshot_page next_rows=row_of_key}};
+
+-- name: version_holding_test_case
+-- Only test rows count: a match with a row that everyone can read would tell what the hidden case holds.
+select (
+    select v.version from versions v
+    where v.dataset_id = :dataset_id and v.version >= s.from_version and v.version < s.to_version and v.has_snapshot
+    order by v.version desc limit 1
+)
+from (select * from snapshot_rows where dataset_id = :dataset_id and case_key = :case_key offset 0) s
+where s.split = 'test' and s.body_digest = (select body_digest from ({{case_of_key}}) c)
+order by s.from_version desc limit 1;
+
 -- name: snapshot_keys
 select case_key, split from ({{next_rows}}) c;
 

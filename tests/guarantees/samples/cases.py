@@ -98,5 +98,15 @@ def dataset_version_cases(world):
 
 
 @sample(READ)
+def dataset_version_case_get(world):
+    return {"version": 2, "case_key": "b-test"}
+
+
+@probe
+def dataset_version_case_get(world):
+    return [{"case_key": "b-test"}, {"case_key": "a-train"}, {"version": 3, "case_key": "b-test"}]
+
+
+@sample(READ)
 def dataset_case_keys(world):
     return {"version": 2}

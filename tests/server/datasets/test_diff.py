@@ -17,6 +17,7 @@ def changes(api, **arguments):
 def test_the_draft_and_the_version_published_from_it_differ_alike(api):
     api = api.with_dataset([case("same"), case("gone"), case("edited"), case("tagged")], publish=True)
     assert api.call("dataset_diff", from_version=1) == {
+        "draft_revision": api.record("dataset_get")["draft_revision"],
         "counts": {"added": 0, "removed": 0, "changed": 0},
         "rows": [],
         "nextPageToken": "",
@@ -28,6 +29,7 @@ def test_the_draft_and_the_version_published_from_it_differ_alike(api):
     assert edited["before"] == case("edited", tags=[], metadata={}, redacted_held_out=False)
     assert (edited["after"]["expected"], gone["after"], new["before"]) == ({"z": 1.0}, None, None)
     api.publish()
+    del draft["draft_revision"]
     assert api.call("dataset_diff", from_version=1, to_version=2) == draft
     assert api.rows("dataset_diff", from_version=1, to_version=2, page_size=1) == draft["rows"]
 

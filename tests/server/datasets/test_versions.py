@@ -42,3 +42,17 @@ def test_wear_follows_the_test_split_and_outlives_a_deleted_run(api):
     runs = [api.run([{"case_key": "t", "status": "passed"}], version) for version in (1, 2, 3)]
     api.call("eval_run_delete", run_id=runs[0]["id"])
     assert [row["test_run_count"] for row in api.rows("dataset_versions")] == [1, 2, 2]
+
+
+def test_publishing_refuses_a_draft_that_changed_since_it_was_reviewed(api):
+    api = api.with_dataset([case("a"), case("b")], publish=True)
+    changes = [case("c")], [case("a", tags=["new"])], [case("b", active=False)], [case("b")], [case("c", "test")]
+    for cases in changes:
+        reviewed = api.call("dataset_diff", from_version=1)["draft_revision"]
+        api.call("dataset_cases_upsert", cases=cases, overwrite=True)
+        refusal = api.refusal("dataset_publish", values={"version": 2}, expected_draft_revision=reviewed)
+        assert refusal.code == "Aborted"
+    reviewed = api.record("dataset_get")["draft_revision"]
+    api.call("dataset_cases_upsert", cases=changes[-1], overwrite=True)
+    api.call("dataset_cases_import", lines=[case("d")], dry_run=True)
+    assert api.record("dataset_publish", values={"version": 2}, expected_draft_revision=reviewed)["version"] == 2

@@ -39,7 +39,12 @@ async def dataset_diff(call: Call, args: Diff) -> DiffPage:
     )
     counts: ChangeCounts = {"added": rows[0]["added"], "removed": rows[0]["removed"], "changed": rows[0]["changed"]}
     changes = [_change(row) for row in rows if row["change"]]
-    return {"counts": counts, **pager.page(changes, lambda change: change["case_key"], beside=counts)}
+    revision = await call.value("draft_revision")
+    page = pager.page(changes, lambda change: change["case_key"], beside=[counts, {"draft_revision": revision}])
+    diff: DiffPage = {"counts": counts, "rows": page["rows"], "nextPageToken": page["nextPageToken"]}
+    if not args.to_version:
+        diff["draft_revision"] = revision
+    return diff
 
 
 def _change(row: Row) -> CaseChange:

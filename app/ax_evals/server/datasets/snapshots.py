@@ -4,14 +4,15 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from ax_evals.records.datasets import CaseKey, SnapshotPage, SnapshotRow, Split
-from ax_evals.records.envelopes import Page
+from ax_evals.errors import NotFound
+from ax_evals.records.datasets import CaseKey, PublishedCase, SnapshotPage, SnapshotRow, Split
+from ax_evals.records.envelopes import Page, Record
 from ax_evals.server.core.access import Scope
 from ax_evals.server.core.arguments import OnDataset, Paged
 from ax_evals.server.core.call import Call
 from ax_evals.server.core.fields import Label, NoBoolean, VersionNumber
 from ax_evals.server.core.operation import Chunk, operation
-from ax_evals.server.core.paging import Pager
+from ax_evals.server.core.paging import MAX_BYTES, Pager
 from ax_evals.server.datasets.versions import read_snapshot_version
 from ax_evals.server.heldout.redaction import redact, showing, wanted_content
 
@@ -25,6 +26,14 @@ class VersionCases(Paged, OnDataset):
     version: VersionNumber
     split: Split | None = None
     fields: Annotated[list[SnapshotField] | None, Field(description="Return only these", fail_fast=True)] = None
+
+
+class VersionCase(OnDataset):
+    case_key: Label
+    version: Annotated[
+        VersionNumber | None,
+        Field(description="Default: the latest whose test split holds the case with the content it has in the draft"),
+    ] = None
 
 
 class CaseKeys(Paged, OnDataset):
@@ -59,6 +68,19 @@ async def dataset_version_cases(call: Call, args: VersionCases) -> SnapshotPage:
     content_hash = version["content_hash"] or ""
     page = pager.page(rows, lambda row: row["case_key"], showing(args.fields), beside=content_hash)
     return {"contentHash": content_hash, **page}
+
+
+@operation(Scope.READ, tool=False)
+async def dataset_version_case_get(call: Call, args: VersionCase) -> Record[PublishedCase]:
+    """Gets one case of a version by its key. Without a version, it finds the one to reveal to read a draft case."""
+    missing = NotFound("case_key matches no case of such a version. dataset_version_cases shows a version's cases.")
+    number = args.version or await call.value("version_holding_test_case", case_key=args.case_key)
+    if number is None:
+        raise missing
+    await read_snapshot_version(call, number)
+    wanted = {"version": number, "case_key": args.case_key, "redact": False, "max_bytes": MAX_BYTES}
+    case = await call.record(SnapshotRow, "snapshot_case", missing, **wanted, **wanted_content(None))
+    return {"record": {**redact(case), "version": number}}
 
 
 @operation(Scope.READ, tool=False)

@@ -2,9 +2,11 @@ import json
 
 from playwright.sync_api import expect
 
+from ax_evals.server.web.console.case_form import form_of
 from ax_evals.server.web.console.links import link
-from tests.support.browser import assert_accessible
-from tests.support.console import dataset_path
+from tests.support.browser import PHONE, assert_accessible
+from tests.support.console import SignedIn, dataset_path
+from tests.support.firefox import firefox
 from tests.support.tenants import case
 
 AWKWARD = [
@@ -35,7 +37,12 @@ def stored(api, key):
 
 
 def box(tab, name):
-    return tab.locator(f"textarea[name={name}]")
+    return tab.locator(f"textarea[name^={name}]")
+
+
+def change(api, key, **values):
+    found = stored(api, key)
+    api.call("dataset_case_update", id=found["id"], expected_updated_at=found["updated_at"], values=values)
 
 
 def save(tab):
@@ -130,6 +137,7 @@ def test_a_held_out_case_takes_new_tags_and_is_otherwise_replaced_whole(api, vis
     expect(tab.get_by_role("alert")).to_contain_text("Give its new input")
     assert [stored(api, "k")[name] for name in ("split", "tags")] == ["test", ["hard"]]
     box(tab, "input").fill("open")
+    tab.get_by_label("Discard the hidden input").check()
     save(tab)
     assert [stored(api, "k")[name] for name in ("split", "input", "metadata")] == ["train", "open", {}]
 
@@ -137,5 +145,115 @@ def test_a_held_out_case_takes_new_tags_and_is_otherwise_replaced_whole(api, vis
 def test_a_case_near_the_size_limit_can_be_edited(api, visitor):
     api = api.with_dataset([case("k")])
     fields = {"split": "train", "active": "true", "active_as": "json", "metadata_as": "json", "input": "語" * 300_000}
-    saved = visitor.post(f"{dataset_path(api)}/case?key=k", updated_at=stored(api, "k")["updated_at"], **fields)
+    saved = visitor.post(f"{dataset_path(api)}/case?key=k", revision=form_of(stored(api, "k")).revision, **fields)
     assert (saved.status_code, stored(api, "k")["input"]) == (303, fields["input"])
+
+
+def test_going_back_and_saving_keeps_another_persons_answer(api, visitor, tab):
+    api = api.with_dataset([case("k")])
+    open_case(visitor, tab, api, "k")
+    box(tab, "expected").fill("mine")
+    save(tab)
+    change(api, "k", expected="theirs")
+    tab.go_back()
+    box(tab, "tags").fill("added")
+    save(tab)
+    assert [stored(api, "k")[name] for name in ("expected", "tags")] == ["theirs", ["added"]]
+
+
+def test_going_back_and_saving_in_firefox(api, visitor, tmp_path):
+    api = api.with_dataset([case("k")])
+    with firefox(tmp_path) as browser:
+        browser.send("Navigate", url=f"{visitor.url}/login")
+        browser.send("AddCookie", cookie={"name": "ax_session", "value": visitor.cookie})
+        browser.send("Navigate", url=f"{visitor.url}{dataset_path(api)}/case?key=k")
+        browser.fill("textarea[name^=expected]", "mine")
+        browser.click("main button.primary")
+        browser.find(".notice.good")
+        change(api, "k", expected="theirs")
+        browser.send("Back")
+        browser.fill("textarea[name^=tags]", "added")
+        browser.click("main button.primary")
+        browser.find(".notice")
+    assert [stored(api, "k")[name] for name in ("expected", "tags")] == ["theirs", ["added"]]
+
+
+def test_going_back_to_an_unchanged_case_keeps_what_was_typed(api, visitor, tab):
+    open_case(visitor, tab, api.with_dataset([case("k")]), "k")
+    box(tab, "expected").fill("not saved yet")
+    tab.get_by_role("link", name="Versions").click()
+    tab.go_back()
+    expect(box(tab, "expected")).to_have_value("not saved yet")
+
+
+def test_going_back_after_a_move_to_test_blanks_nothing(api, visitor, tab):
+    api = api.with_dataset([case("k", metadata={"kept": 1})])
+    open_case(visitor, tab, api, "k")
+    box(tab, "input").fill("edited")
+    tab.get_by_label("Split").select_option("test")
+    save(tab)
+    tab.go_back()
+    box(tab, "tags").fill("added")
+    save(tab)
+    api.call("dataset_reveal", version=api.publish()["version"])
+    found = [stored(api, "k")[name] for name in ("split", "input", "expected", "metadata", "tags")]
+    assert found == ["test", "edited", "answer k", {"kept": 1}, ["added"]]
+
+
+def test_saving_again_over_a_case_that_became_hidden_is_refused(api, visitor, tab):
+    api = api.with_dataset([case("k")])
+    open_case(visitor, tab, api, "k")
+    change(api, "k", expected="fixed", split="test")
+    before = stored(api, "k")
+    box(tab, "input").fill("mine")
+    for words in ("Someone else changed this case", "would discard the hidden input"):
+        tab.get_by_role("button", name="Save").click()
+        expect(tab.get_by_role("alert")).to_contain_text(words)
+        expect(box(tab, "input")).to_have_value("mine")
+    assert stored(api, "k") == before
+
+
+def test_changes_to_different_fields_and_tags_merge(api, visitor, tab):
+    api = api.with_dataset([case("k", tags=["kept", "i remove", "they remove"])])
+    open_case(visitor, tab, api, "k")
+    change(api, "k", expected="theirs", tags=["kept", "i remove", "their tag"])
+    box(tab, "input").fill("mine")
+    box(tab, "tags").fill("kept\nthey remove\nmy tag")
+    save(tab)
+    found = [stored(api, "k")[name] for name in ("input", "expected", "tags")]
+    assert found == ["mine", "theirs", ["kept", "their tag", "my tag"]]
+
+
+def test_a_hidden_case_offers_only_a_reveal_that_would_show_it(api, visitor, tab):
+    api = api.with_dataset([case("old", "test"), case("edited", "test"), case("moved")], publish=True)
+    change(api, "old", active=False)
+    api.publish()
+    change(api, "moved", split="test")
+    api.call("dataset_cases_upsert", cases=[case("new", "test"), case("edited", "test", input="?")], overwrite=True)
+    for key, offers in {"old": ["Reveal version 1…"], "new": [], "edited": [], "moved": []}.items():
+        expect(open_case(visitor, tab, api, key).get_by_role("link", name="Reveal version")).to_have_text(offers)
+
+
+def test_spaces_around_a_key_or_a_search_are_dropped_and_no_answer_reopens_as_text(api, visitor, tab):
+    api = api.with_dataset()
+    visitor.open(tab, f"{dataset_path(api)}/new")
+    tab.locator("[name=case_key]").fill(" k ")
+    box(tab, "input").fill("question")
+    tab.get_by_role("button", name="Add to the draft").click()
+    expect(tab.get_by_role("status")).to_contain_text("Saved")
+    expect(box(tab, "expected")).to_have_value("")
+    box(tab, "expected").fill("Paris")
+    save(tab)
+    assert stored(api, "k")["expected"] == "Paris"
+    visitor.open(tab, f"{dataset_path(api)}?q=+paris+")
+    expect(tab.locator(".key a")).to_have_text(["k"])
+
+
+def test_a_viewer_sees_no_form_and_no_table_is_wider_than_a_phone(server, org, api, new_tab):
+    api = api.with_dataset([case("k"), case("t", "test", input="question k")], publish=True)
+    api.call("dataset_reveal", version=1, reason="The label looks wrong")
+    viewer, tab = SignedIn(server, org.user("viewer").user_id), new_tab(viewport=PHONE)
+    for page in ("", "/new", "/case?key=k", "/publish", "/versions", "/versions/1/reveal", "/reveals"):
+        viewer.open(tab, dataset_path(api) + page)
+        assert tab.locator("main form[method=post]").count() == 0, page
+        assert tab.evaluate("[...document.querySelectorAll('.table')].every(t => t.scrollWidth <= t.clientWidth)"), page

@@ -32,4 +32,15 @@ def test_a_download_spans_chunks_and_any_name_makes_a_safe_filename(api, visitor
     api.call("dataset_update", **renamed)
     assert [row["case_key"] for row in rows(visitor, api)] == [f"k{n:04}" for n in range(2100)]
     headers = visitor.get(f"{dataset_path(api)}/download").headers
-    assert headers["content-disposition"] == 'attachment; filename="x-y-draft.jsonl"'
+    assert headers["content-disposition"] == (
+        "attachment; filename=\"x-y-draft.jsonl\"; filename*=UTF-8''%E8%AA%9E-x-y-draft.jsonl"
+    )
+
+
+def test_a_browser_saves_a_download_under_a_japanese_name(api, visitor, tab):
+    api = api.with_dataset([case("k")], publish=True)
+    api.call("dataset_update", expected_updated_at=api.record("dataset_get")["updated_at"], values={"name": "質問集"})
+    visitor.open(tab, f"{dataset_path(api)}/versions")
+    with tab.expect_download() as download:
+        tab.get_by_role("link", name="Download version 1 as CSV").click()
+    assert download.value.suggested_filename == "質問集-v1.csv"

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 import pytest
 
 from ax_evals.server.identity import operator
+from ax_evals.server.web.console.case_form import form_of
 from ax_evals.server.web.console.eval_routes import routes
 from tests.support.console import SignedIn, dataset_path
 from tests.support.tenants import HTTP, as_operator
@@ -31,8 +32,9 @@ def valid_form(world):
         "active_as": "json",
         "input": "typed",
         "metadata_as": "json",
-        "held_out": "",
-        "updated_at": world.cases["b-test"]["updated_at"],
+        "discard_hidden@" + (revision := form_of(world.cases["b-test"]).revision): "1",
+        "revision": revision,
+        "draft_revision": world.admin.record("dataset_get")["draft_revision"],
         "version": 4,
         "reason": "An audit",
     }

@@ -31,11 +31,43 @@ def test_a_reveal_leads_back_only_within_the_eval(api, visitor):
     assert answer.headers["location"] == f"{version}?split=test"
 
 
-def test_a_form_sent_twice_publishes_once_and_keeps_its_notes(api, visitor):
-    api = api.with_dataset([case("k")])
-    first, second = (visitor.post(f"{dataset_path(api)}/publish", version=1, notes="My notes") for _ in range(2))
-    assert (first.status_code, second.status_code, len(api.rows("dataset_versions"))) == (303, 409, 1)
-    assert "My notes</textarea>" in second.text
+def test_a_draft_that_changed_after_the_page_was_opened_is_reviewed_again(api, visitor, tab):
+    api = api.with_dataset([case("k")], publish=True)
+    visitor.open(tab, f"{dataset_path(api)}/publish")
+    api.call("dataset_case_create", values=case("leak", "test", input="question k"))
+    tab.get_by_label("Notes").fill("My notes")
+    tab.get_by_role("button", name="Publish version 2").click()
+    expect(tab.get_by_role("alert")).to_contain_text("Review it again")
+    expect(tab.get_by_role("region", name="Findings")).to_contain_text("leak")
+    assert len(api.rows("dataset_versions")) == 1
+    tab.get_by_role("button", name="Publish version 2").click()
+    expect(tab.get_by_role("status")).to_contain_text("Version 2 is published")
+    assert api.record("dataset_version_find")["notes"] == "My notes"
+
+
+def test_a_review_of_several_pages_dates_from_its_first(api, visitor, tab):
+    api = api.with_dataset([case("k")], publish=True)
+    api.call("dataset_cases_upsert", cases=[case(f"n{n:02}") for n in range(21)])
+    visitor.open(tab, f"{dataset_path(api)}/publish")
+    api.call("dataset_case_create", values=case("a"))
+    tab.get_by_role("link", name="Next page").click()
+    tab.get_by_role("button", name="Publish version 2").click()
+    expect(tab.get_by_role("alert")).to_contain_text("Review it again")
+
+
+def test_a_diff_marks_late_and_invisible_changes_and_a_version_shows_its_own_case(api, visitor, tab):
+    long = " ".join(f"word{n}" for n in range(1000))
+    api = api.with_dataset([case("k", input=f"red {long} cat", expected="Paris")], publish=True)
+    api.call("dataset_cases_upsert", cases=[case("k", input=f"blue {long} dog", expected="Paris ")], overwrite=True)
+    visitor.open(tab, f"{dataset_path(api)}/publish")
+    expect(tab.locator("del")).to_have_text(["red", "cat"])
+    expect(tab.locator("ins")).to_have_text(["blue", "dog", "␣"])
+    assert_accessible(tab)
+    visitor.open(tab, f"{dataset_path(api)}/versions/1")
+    tab.get_by_role("link", name="k", exact=True).click()
+    expect(tab.locator(".value")).to_have_text([f"red {long} cat", "Paris"])
+    tab.get_by_role("link", name="Open in the draft").click()
+    expect(tab.locator(".value").last).to_have_text('"Paris "')
 
 
 def test_changes_are_counted_from_the_last_version_with_a_snapshot(api, visitor):

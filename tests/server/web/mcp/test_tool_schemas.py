@@ -75,6 +75,7 @@ RECORDS = {
 }
 # Some probes are meant to be refused. Any other refusal would leave a reply unchecked.
 EXPECTED_REFUSALS = {
+    "dataset_version_case_get": {"NotFound", "FailedPrecondition"},
     "dataset_case_create": {"AlreadyExists", "InvalidArgument"},
     "dataset_case_update": {"Aborted", "FailedPrecondition"},
     "dataset_cases_import": {"AlreadyExists", "FailedPrecondition", "InvalidArgument"},

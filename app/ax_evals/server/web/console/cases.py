@@ -1,17 +1,26 @@
 """A dataset's draft: finding, adding and editing its cases."""
 
+from contextlib import suppress
+from typing import Any
+
 from starlette.responses import Response
 
 from ax_evals.errors import Aborted, AlreadyExists, AxError, NotFound
 from ax_evals.server.core.operation import Payload
+from ax_evals.server.heldout.redaction import MARKER
 from ax_evals.server.web.console import case_form
 from ax_evals.server.web.console.links import link
 from ax_evals.server.web.console.pages import redirect
 from ax_evals.server.web.console.place import Place, placed
 
 _CONFLICT = (
-    "Someone else changed this case while you were editing, so nothing was saved. What you typed is kept below, "
-    "with their changes to the other fields. Save again to apply yours."
+    "Someone else changed this case while you were editing, so nothing was saved. It is shown as it now stands, "
+    "and what you typed is kept below. Save again to replace their {}."
+)
+_RACE = "Someone else saved this case at the same moment, so nothing was saved. Save again."
+_HIDDEN_CONFLICT = (
+    "Someone else changed this case while you were editing, and it is held out, so nothing was saved. "
+    "What you typed is kept below, but saving it would replace all of the hidden content."
 )
 
 
@@ -20,7 +29,7 @@ async def show_cases(place: Place) -> Response:
     query = place.query
     cases = await place.page(
         "dataset_cases",
-        query=query.get("q"),
+        query=query.get("q", "").strip(),
         split=query.get("split"),
         tag=query.get("tag"),
         include_inactive="inactive" in query,
@@ -34,7 +43,7 @@ async def add_case(place: Place) -> Response:
     if place.request.method != "POST":
         return place.render("datasets/case_new.html", key="", form=case_form.form_of({}), problem=None)
     fields = place.request.state["form"]
-    key, typed = str(fields.get("case_key", "")), case_form.submitted(fields)
+    key, typed = str(fields.get("case_key", "")).strip(), case_form.submitted(fields)
     try:
         values = case_form.new_values(typed, place.request.state["settings"])
         await place.call("dataset_case_create", values={"case_key": key, **values})
@@ -48,20 +57,32 @@ async def add_case(place: Place) -> Response:
 async def edit_case(place: Place) -> Response:
     case = await _case(place)
     if place.request.method != "POST":
-        return place.render("datasets/case.html", case=case, form=case_form.form_of(case), seen=case["updated_at"])
-    fields = place.request.state["form"]
-    typed, seen = case_form.submitted(fields), fields.get("updated_at")
+        return await _case_page(place, case, case_form.form_of(case))
+    fields, settings = place.request.state["form"], place.request.state["settings"]
+    form = case_form.submitted(fields)
+    clashing, confirmed = case_form.conflicts(form, case), form.control("discard_hidden") in fields
     try:
-        settings = place.request.state["settings"]
-        if values := case_form.changed_values(typed, settings, held_out="held_out" in fields):
-            await place.call("dataset_case_update", id=case["id"], expected_updated_at=seen, values=values)
-    except Aborted as error:
-        case = await _case(place)
-        kept = {"form": case_form.rebased(typed, case), "seen": case["updated_at"]}
-        return place.render("datasets/case.html", error.status, case=case, problem=_CONFLICT, conflict=True, **kept)
+        form = case_form.rebased(form, case, settings)
+        if clashing:
+            problem = _HIDDEN_CONFLICT if case[MARKER] else _CONFLICT.format(" and ".join(clashing))
+            return await _case_page(place, case, form, Aborted.status, problem=problem)
+        if values := case_form.changed_values(form, settings, held_out=case[MARKER], confirmed=confirmed):
+            await place.call(
+                "dataset_case_update", id=case["id"], expected_updated_at=case["updated_at"], values=values
+            )
     except AxError as error:
-        return place.render("datasets/case.html", error.status, case=case, form=typed, seen=seen, problem=error.message)
+        # The form still knows what it was drawn from, so sending it again merges anew.
+        problem = _RACE if isinstance(error, Aborted) else error.message
+        return await _case_page(place, case, form, error.status, problem=problem, confirmed=confirmed)
     return _saved(place, case["case_key"])
+
+
+async def _case_page(place: Place, case: Payload, form: case_form.Form, status: int = 200, **context: Any) -> Response:
+    holding = None
+    if case[MARKER]:
+        with suppress(NotFound):
+            holding = await place.record("dataset_version_case_get", case_key=case["case_key"])
+    return place.render("datasets/case.html", status, case=case, form=form, holding=holding, **context)
 
 
 async def _case(place: Place) -> Payload:

@@ -5,6 +5,7 @@ import re
 from collections.abc import AsyncIterator
 from io import StringIO
 from typing import Any
+from urllib.parse import quote
 
 from starlette.responses import Response, StreamingResponse
 
@@ -30,9 +31,16 @@ async def download_cases(place: Place) -> Response:
     lines = await started(
         place.request.state["service"].download(place.caller, export, place.ids | {"version": version})
     )
-    name = re.sub(r"[^\w.]+", "-", f"{place.dataset['name'][:80]} {f'v{version}' if version else 'draft'}", flags=re.A)
-    headers = HEADERS | {"Content-Disposition": f'attachment; filename="{name.strip("-.")}.{kind}"'}
+    name = f"{place.dataset['name'][:60]} {f'v{version}' if version else 'draft'}.{kind}"
+    headers = HEADERS | {"Content-Disposition": _attachment(name)}
     return StreamingResponse(_as_csv(lines) if kind == "csv" else lines, 200, headers, _MEDIA_TYPES[kind])
+
+
+def _attachment(name: str) -> str:
+    """The name in any script, after one in ASCII for programs that read no other (RFC 6266, section 4.3)."""
+    in_full = re.sub(r"[^\w.\u0300-\u1fff\u3099\u309a]+", "-", name).strip("-.")  # \w lacks combining marks.
+    in_ascii = re.sub(r"[^\w.]+", "-", name, flags=re.ASCII).strip("-.")
+    return f"attachment; filename=\"{in_ascii}\"; filename*=UTF-8''{quote(in_full)}"
 
 
 async def _as_csv(chunks: AsyncIterator[bytes]) -> AsyncIterator[str]:

@@ -25,6 +25,7 @@ routes = [
     Route(f"{_DATASET}/reveals", versions.show_reveals),
     Route(f"{_DATASET}/versions", versions.show_versions),
     Route(_VERSION, versions.show_version),
+    Route(f"{_VERSION}/case", versions.show_published_case),
     Route(f"{_VERSION}/changes", versions.show_changes),
     Route(f"{_VERSION}/reveal", versions.reveal, methods=_FORM),
 ]

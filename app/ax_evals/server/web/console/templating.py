@@ -12,7 +12,7 @@ def environment() -> "Environment":
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     from ax_evals.records.datasets import SPLITS
-    from ax_evals.server.web.console import formats, links, metrics, values
+    from ax_evals.server.web.console import differences, formats, links, metrics, values
     from ax_evals.server.web.console.assets import asset_url
 
     templates = Environment(
@@ -35,5 +35,6 @@ def environment() -> "Environment":
         shown=values.shown,
         preview=values.preview,
         json=values.compact,
+        marked=differences.marked,
     )
     return templates

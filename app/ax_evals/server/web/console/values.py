@@ -13,7 +13,7 @@ _BRIEF_CHARACTERS = 40
 _PREVIEW_FIELDS = 6
 _MOST_PARTS = 200
 # A browser would drop these or draw nothing, so each becomes its symbol, such as ␀.
-_CONTROL_PICTURES = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n\r"}
+CONTROL_PICTURES = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n\r"}
 _READS_AS_JSON = re.compile(r'\s*(|true|false|null|""|\[\]|\{\}|-?\d+(\.\d+)?([eE][-+]?\d+)?)\s*')
 
 
@@ -25,10 +25,18 @@ def compact(value: Any) -> str:
     return encode(value).decode()
 
 
+def _needs_quotes(text: str) -> bool:
+    """Whether text could be taken for another value, or is one line with white space around it."""
+    if len(text) > _PREVIEW_CHARACTERS:
+        return text.isspace()
+    bare = text.strip()
+    return bool(_READS_AS_JSON.fullmatch(bare)) or (bare != text and "\n" not in bare)
+
+
 def _literal(value: Any) -> Markup | None:
     """For a value that is written as JSON, in the colour of its type."""
     if isinstance(value, str):
-        if not (value.isspace() or (len(value) <= _PREVIEW_CHARACTERS and _READS_AS_JSON.fullmatch(value.strip()))):
+        if not _needs_quotes(value):
             return None
     elif isinstance(value, (dict, list)) and value:
         return None
@@ -36,7 +44,7 @@ def _literal(value: Any) -> Markup | None:
 
 
 def _clipped(text: str, limit: int | None) -> str:
-    return (text if limit is None or len(text) <= limit else text[:limit] + "…").translate(_CONTROL_PICTURES)
+    return (text if limit is None or len(text) <= limit else text[:limit] + "…").translate(CONTROL_PICTURES)
 
 
 def _is_chat(value: Any) -> bool:

@@ -2,13 +2,17 @@
 
 from starlette.responses import Response
 
-from ax_evals.errors import AxError, InvalidArgument
+from ax_evals.errors import Aborted, AlreadyExists, AxError, InvalidArgument
 from ax_evals.server.core.operation import Payload
 from ax_evals.server.web.console.links import link
 from ax_evals.server.web.console.pages import redirect
 from ax_evals.server.web.console.place import Place, placed
 
 _CHANGES_A_PAGE = 20
+_NOT_PUBLISHED: dict[type[AxError], str] = {
+    Aborted: "The draft changed after you opened this page, so nothing was published. Review it again.",
+    AlreadyExists: "Someone else published that version first, so nothing was published. Review the draft again.",
+}
 
 
 async def _version(place: Place) -> Payload:
@@ -35,7 +39,9 @@ async def publish(place: Place) -> Response:
         notes = str(fields.get("notes", "")).replace("\r\n", "\n")
         try:
             values = {"version": fields.get("version"), "notes": notes or None}
-            version = await place.record("dataset_publish", values=values)
+            # No draft has the revision -1, so a form that names none publishes nothing.
+            reviewed = fields.get("draft_revision") or -1
+            version = await place.record("dataset_publish", values=values, expected_draft_revision=reviewed)
             return redirect(link(f"{place.dataset_path()}/versions/{version['version']}", published=1))
         except AxError as error:
             problem = error
@@ -44,8 +50,10 @@ async def publish(place: Place) -> Response:
         "datasets/publish.html",
         problem.status if problem else 200,
         number=number,
+        # A review of several pages dates from its first, so their links carry the revision that it showed.
+        reviewed=place.query.get("reviewed") or place.dataset["draft_revision"],
         notes=notes,
-        problem=problem and problem.message,
+        problem=problem and _NOT_PUBLISHED.get(type(problem), problem.message),
         since=since,
         diff=since and await place.page("dataset_diff", _CHANGES_A_PAGE, from_version=since),
         checks=await place.page("dataset_check", _CHANGES_A_PAGE, "findings"),
@@ -63,6 +71,13 @@ async def show_version(place: Place) -> Response:
     if version["has_snapshot"]:
         cases = await place.page("dataset_version_cases", version=version["version"], split=place.query.get("split"))
     return place.render("datasets/version.html", version=version, cases=cases)
+
+
+@placed
+async def show_published_case(place: Place) -> Response:
+    version = await _version(place)
+    case = await place.record("dataset_version_case_get", version=version["version"], case_key=place.query.get("key"))
+    return place.render("datasets/version_case.html", version=version, case=case)
 
 
 @placed
