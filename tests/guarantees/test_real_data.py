@@ -36,11 +36,12 @@ def test_gsm8k(api, real_data):
             }
             for case, row in zip(cases, solutions, strict=True)
         ]
-        api.run(results, name=system)
+        run = api.run(results, name=system)
         summary = tools.record("eval_run_get", run_id=system)["summary"]["all"]
         assert (summary["cases"], summary["missing"], summary["results"]["passed"]) == (1319, 0, correct)
         assert summary["pass_rate"] == pytest.approx(summary["graders"]["correct"])
-        assert len(tools.rows("eval_results", status="passed", fields=["status"], page_size=200)) == correct
+        listed = tools.rows("eval_results", status="passed", fields=["status"], page_size=200)
+        assert len(listed) + run["summary"]["test"]["results"]["passed"] == correct
 
     trend = tools.rows("eval_trend", grader="correct")
     assert [(point["run_name"], round(point["mean"] * point["n"])) for point in trend] == [*CORRECT.items()][::-1]

@@ -46,13 +46,37 @@ def as_recorded(now, then):
     return now
 
 
+def sealed(payload):
+    """Release 0.1.0 showed how a hidden result went. Only its key is shown now."""
+    kept = ("run_id", "dataset_id", "case_key", "trial", "split", "redacted_held_out")
+    rows = [{name: row[name] for name in kept} if row["redacted_held_out"] else row for row in payload["rows"]]
+    return payload | {"rows": rows}
+
+
+def check_sealed_score(colleague, answers):
+    """The stored run is protected, it counts as wear, and a reveal gives back every outcome that was recorded."""
+    (run,) = colleague.rows("eval_runs")
+    assert (run["trusted"], colleague.call("eval_failures")["held_out"]) == (True, 1)
+    assert [version["test_run_count"] for version in colleague.rows("dataset_versions")] == [1, 1]
+    rows = colleague.revealing(2).rows("eval_results")
+    for answer in answers:
+        if answer["operation"] == "eval_results":
+            then = [row | {"redacted_held_out": False} for row in answer["payload"]["rows"]]
+            assert as_recorded(rows, then) == then
+
+
 def check(server, recorded):
     ids = recorded["ids"]
     for answer in recorded["answers"]:
         payload = Api(server.url, answer["token"], ids).call(answer["operation"], **answer["arguments"])
-        assert as_recorded(payload, answer["payload"]) == answer["payload"], answer["operation"]
+        expected = answer["payload"]
+        if answer["operation"] == "eval_results":
+            expected = sealed(expected)
+            assert sealed(payload) == payload
+        assert as_recorded(payload, expected) == expected, answer["operation"]
     assert SECRET not in Api(server.url, recorded["colleague"], ids).post("dataset_cases_export", version=2).text
     assert Api(server.url, recorded["outsider"], ids).refusal("dataset_get").code == "NotFound"
+    check_sealed_score(Api(server.url, recorded["colleague"], ids), recorded["answers"])
 
     Visitor(server.url).sign_in(recorded["admin"]["email"])
     form = {"grant_type": "client_credentials", **recorded["service"]}

@@ -111,6 +111,11 @@ class Api:
         latest = self.record("dataset_get")["latest_version"] or 0
         return self.record("dataset_publish", values={"version": latest + 1})
 
+    def revealing(self, version=1):
+        """This caller, once their user has revealed the version."""
+        self.call("dataset_reveal", version=version)
+        return self
+
     def run(self, results, version=1, finish="completed", **values):
         """Records a run and returns it. `finish=None` leaves it running."""
         run = self.record("eval_run_create", values={"version": version, **values})

@@ -12,7 +12,7 @@ GATE = "--fail-on-regression"
 
 @pytest.fixture
 def api(api):
-    return api.with_dataset([case(f"k{n:02}", "test") for n in range(8)], publish=True)
+    return api.with_dataset([case(f"k{n:02}", "test") for n in range(8)], publish=True).revealing()
 
 
 @pytest.fixture
@@ -50,6 +50,7 @@ def test_a_case_dropped_from_the_dataset_does_not_stop_the_gate(api, compare):
     api.call("dataset_cases_import", lines=[case("k07", "test", active=False, metadata={})], overwrite=True)
     api.publish()
     api.run(results("ppppppp"), name="candidate", version=2)
+    api.revealing(2)
     assert "Left out 1 case: 1 not in both versions" in compare("base", "candidate", GATE).out
 
 
@@ -66,10 +67,10 @@ def test_latest_is_another_completed_run_on_the_same_dataset(api, compare):
 
 def test_markdown_keeps_names_as_text(api, compare):
     key = "a|b `c` <img>"
-    api = api.with_dataset([case(key), case("other", "test")], publish=True)
+    api = api.with_dataset([case(key), case("other", "test")], publish=True).revealing()
     for name, status in (("base", "passed"), ("@everyone", "failed")):
         api.run([{"case_key": each, "status": status} for each in (key, "other")], name=name)
-    lines = compare("base", "@everyone", "--markdown", "--max-broken", 1, "--limit", 1, status=1).out.splitlines()
+    lines = compare("base", "@everyone", "--markdown", "--max-broken", 1, status=1).out.splitlines()
     assert lines[:5:2] == [
         "### Evals: inconclusive",
         "**The gate failed: 2 cases broke, and --max-broken is 1.**",
@@ -77,7 +78,9 @@ def test_markdown_keeps_names_as_text(api, compare):
     ]
     assert "| all | 2 | 100.0% | 0.0% | -100.0% | -100.0% to +34.9% | 0.5 | 0 | 2 | inconclusive |" in lines
     assert "| `` a\\|b `c` <img> `` | train | broken | 1 | 0 |" in lines
-    assert lines[-1] == "1 more row not listed; raise `--limit`."
+    assert not [line for line in lines if "other" in line]
+    assert lines[-1] == "1 test case changed. Test cases are counted, and not listed."
+    assert "1 more row not listed; raise `--limit`." in compare("base", "@everyone", "--limit", 1).out
 
 
 def test_gsm8k(api, compare, real_data, tmp_path):
@@ -95,7 +98,7 @@ def test_gsm8k(api, compare, real_data, tmp_path):
 
     report = compare("a", "b", GATE, "--json").json
     found = report["comparison"]
-    assert (found["fixed"], found["broken"], found["verdict"], len(report["rows"])) == (209, 152, "improved", 361)
+    assert (found["fixed"], found["broken"], found["verdict"], report["rows"]) == (209, 152, "improved", [])
     assert [round(found[name], 5) for name in ("delta", "ci_low", "ci_high")] == [0.04321, 0.01498, 0.07132]
     assert round(found["p_value"], 7) == 0.0031507
     compare("b", "a", GATE, status=1)

@@ -39,14 +39,14 @@ def test_cases_match_by_key_else_by_input_and_differences_are_named(api, tmp_pat
     assert "1 case whose expected answer differs from version 1's: b." in outcome.err
     assert "1 hidden test case matched by key alone" in outcome.err
     assert "2 passed, 1 failed, 1 missing" in outcome.out
-    assert [(row["case_key"], row["status"]) for row in api.rows("eval_results")] == [
+    assert api.rows("dataset_reveals") == []
+    assert [(row["case_key"], row["status"]) for row in api.revealing().rows("eval_results")] == [
         ("a", "passed"),
         ("b", "failed"),
         ("c", "passed"),
     ]
     [run] = api.rows("eval_runs", metadata={"pr": "1=2", "model": "mockllm/model"})
     assert (run["started_at"], run["finished_at"]) == ("2025-03-01T15:00:00.000000Z", "2025-03-01T15:01:00.000000Z")
-    assert api.rows("dataset_reveals") == []
 
 
 def test_an_unmatched_case_is_named_and_stops_every_file_unless_skipped(api, tmp_path):

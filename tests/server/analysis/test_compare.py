@@ -23,13 +23,17 @@ def scored(grader, values):
     return [{"case_key": f"k{n:02}", "status": "completed", "scores": {grader: v}} for n, v in enumerate(values)]
 
 
-def test_eight_fixed_against_two_broken_without_a_reveal(api):
+def test_eight_fixed_against_two_broken_are_counted_without_a_reveal_and_listed_with_one(api):
     api = dataset(api, ["test"] * 12)
     base, candidate = api.run(results("ffffffffpppf")), api.run(results("ppppppppfepf"))
     page = compare(api.over_mcp(), base, candidate, page_size=3)
     found = page["comparison"]
     assert (found["n"], found["fixed"], found["broken"], found["excluded"]) == (12, 8, 2, 0)
     assert (found["test"], found["p_value"], found["verdict"]) == ("mcnemar", pytest.approx(0.109375), "inconclusive")
+    assert (page["rows"], page["held_out"]) == ([], 12)
+
+    page = compare(api.revealing(), base, candidate, page_size=3)
+    assert (page["comparison"], page["held_out"]) == (found, 0)
     assert page["rows"][0] == {
         "case_key": "k08",
         "split": "test",
@@ -44,7 +48,7 @@ def test_eight_fixed_against_two_broken_without_a_reveal(api):
 
 
 def test_a_gain_on_train_alone_shows_as_that(api):
-    api = dataset(api, ["train"] * 10 + ["test"] * 10)
+    api = dataset(api, ["train"] * 10 + ["test"] * 10).revealing()
     base, candidate = api.run(results("f" * 10 + "pf" * 5)), api.run(results("p" * 10 + "fp" * 5))
     splits = compare(api, base, candidate)["comparison"]["splits"]
     assert {split: (found["delta"], found["verdict"]) for split, found in splits.items()} == {
@@ -71,7 +75,7 @@ def test_across_versions_changed_cases_are_left_out_and_counted(api):
     page = compare(api, base, api.run(results("pp...pp"), version=2))
     assert [row["case_key"] for row in page["rows"]] == ["k00", "k05"]
     assert (page["comparison"]["n"], page["comparison"]["excluded"]) == (2, 5)
-    assert page["comparison"]["excluded_because"] == {"changed": 1, "missing": 1, "other": 3}
+    assert page["comparison"]["excluded_because"] == {"changed": 1, "missing": 1, "held_out": 0, "other": 3}
 
 
 def test_where_lower_is_better_a_fall_is_an_improvement(api):
@@ -114,7 +118,7 @@ CASES = 12
 
 @pytest.fixture(scope="module")
 def shared(server):
-    return dataset(Org.create(server).user(), ["train", "test"] * (CASES // 2))
+    return dataset(Org.create(server).user(), ["train", "test"] * (CASES // 2)).revealing()
 
 
 def random_runs(trials, scores):
@@ -167,7 +171,7 @@ def test_random_runs_agree_with_scipy(shared, runs):
 
 
 def test_rows_carry_the_tags_of_their_cases(api):
-    api = api.with_dataset([case("k00", "test", tags=["refunds"]), case("k01")], publish=True)
+    api = api.with_dataset([case("k00", "test", tags=["refunds"]), case("k01")], publish=True).revealing()
     api.run(results("pf"), name="base")
     api.run(results("fp") + results("fp", trial=2), name="candidate")
     rows = api.rows("eval_compare", base_run_id="base", run_id="candidate")

@@ -21,7 +21,10 @@ def test_failures_are_grouped_largest_first_with_readable_cases_first(api):
     run[0]["assertions"] = [{"grader": "tone", "passed": False, "message": "held-out message"}]
     api.run(run)
 
-    page = api.over_mcp().call("eval_failures")
+    hidden = api.call("eval_failures")
+    assert (hidden["held_out"], hidden["totals"]["cases"], "k00" in json.dumps(hidden)) == (1, 4, False)
+
+    page = api.revealing().over_mcp().call("eval_failures")
     keys = ["k01", "k02", "k00"]
     assert page["rows"] == [
         {"kind": "grader", "name": "exact", "count": 3, "cases": 5, "rate": 0.6, "case_keys": keys},
@@ -30,7 +33,7 @@ def test_failures_are_grouped_largest_first_with_readable_cases_first(api):
         {"kind": "tag", "name": "hard", "count": 1, "cases": 1, "rate": 1, "case_keys": ["k00"]},
     ]
     assert page["totals"] == {"cases": 5, "count": 4, "errors": 1, "rate": 0.8, "case_keys": [*keys[:2], "k04", "k00"]}
-    assert "held-out" not in json.dumps(page)
+    assert "held-out " not in json.dumps(page)
     assert api.rows("eval_failures", page_size=1) == page["rows"]
     assert {row["count"] for row in api.rows("eval_failures", split="test")} == {1}
 

@@ -32,7 +32,7 @@ def test_a_sample_is_the_highest_or_lowest_scored_trial(api):
     )
     asked = {"run_id": run["id"], "case_keys": ["a", "b", "missing", "t"]}
     samples = api.call("eval_result_samples", **asked, grader="g", lowest=["b"])["samples"]
-    assert [(s["trial"], s.get("input")) for s in samples] == [(3, "question a"), (4, "question b"), (3, None)]
+    assert [(s["trial"], s.get("input")) for s in samples] == [(3, "question a"), (4, "question b"), (1, None)]
     assert [row["trial"] for row in api.rows("eval_result_trials", run_id=run["id"], case_key="a", page_size=3)] == [
         1,
         2,

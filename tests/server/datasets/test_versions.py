@@ -41,7 +41,7 @@ def test_wear_follows_the_test_split_and_outlives_a_deleted_run(api):
     api.publish()
     runs = [api.run([{"case_key": "t", "status": "passed"}], version) for version in (1, 2, 3)]
     api.call("eval_run_delete", run_id=runs[0]["id"])
-    assert [row["test_run_count"] for row in api.rows("dataset_versions")] == [1, 2, 2]
+    assert [row["test_run_count"] for row in api.rows("dataset_versions")] == [3, 3, 3]
 
 
 def test_publishing_refuses_a_draft_that_changed_since_it_was_reviewed(api):

@@ -66,12 +66,15 @@ def test_without_a_snapshot_results_state_their_split(api):
     assert api.record("eval_result_get", case_key="y")["output"] == 2
 
 
-def test_results_page_in_order_under_every_filter(api):
+@pytest.mark.parametrize("revealed", [False, True])
+def test_results_page_in_order_under_every_filter(api, revealed):
     results = [
         result(key, status, trial=trial) for key in "abt" for trial, status in enumerate(["failed", "passed"] * 2, 1)
     ]
     api.run(results[::-1])
     split_of = {"a": "train", "b": "validation", "t": "test"}
+    if revealed:
+        api.revealing()
     for split in (None, "train", "test"):
         for status in (None, "failed", "error"):
             rows = api.rows("eval_results", split=split, status=status, page_size=3)
@@ -79,6 +82,7 @@ def test_results_page_in_order_under_every_filter(api):
                 (r["case_key"], r["trial"])
                 for r in results
                 if split in (None, split_of[r["case_key"]]) and status in (None, r["status"])
+                if revealed or status is None or r["case_key"] != "t"
             ]
 
 

@@ -11,6 +11,7 @@ _CASE_HEADERS = ("Case", "Split", "Change", "Base", "Candidate")
 _EXCLUSIONS = {
     "changed": "changed between the versions",
     "missing": "not scored by the candidate",
+    "held_out": "hidden, and not paired because the runs have not both finished on the same test cases",
     "other": "not in both versions or not scored by the base",
 }
 
@@ -23,7 +24,7 @@ def print_text(found: ComparePage) -> None:
     if found["rows"]:
         say()
         print_table([header.upper() for header in _CASE_HEADERS], ([r["case_key"], *_change(r)] for r in found["rows"]))
-    for note in _notes(found):
+    for note in _notes(found, test_listed=not found["held_out"]):
         say()
         say(note)
 
@@ -37,11 +38,12 @@ def print_markdown(found: ComparePage, caution: str | None) -> None:
         f"by {_code(comparison['metric'])}.",
         _markdown_table(_HEADERS, _split_rows(comparison)),
     ]
-    if found["rows"]:
+    # Others read a pull request, whatever its writer has revealed.
+    if listed := [row for row in found["rows"] if row["split"] != "test"]:
         # In a table, a pipe ends the cell even inside a code span.
-        rows = [[_code(row["case_key"]).replace("|", "\\|"), *_change(row)] for row in found["rows"]]
+        rows = [[_code(row["case_key"]).replace("|", "\\|"), *_change(row)] for row in listed]
         blocks += ["<details><summary>Cases that changed</summary>", _markdown_table(_CASE_HEADERS, rows), "</details>"]
-    for line in "\n\n".join(filter(None, [*blocks, *_notes(found)])).split("\n"):
+    for line in "\n\n".join(filter(None, [*blocks, *_notes(found, test_listed=False)])).split("\n"):
         say(line)
 
 
@@ -84,9 +86,13 @@ def _change(row: ChangedCase) -> list[str]:
     return [row["split"], row["change"], f"{row['base']:.4g}", f"{row['candidate']:.4g}"]
 
 
-def _notes(found: ComparePage) -> list[str]:
+def _notes(found: ComparePage, *, test_listed: bool) -> list[str]:
     comparison = found["comparison"]
-    notes = unlisted(found["rows"], comparison["fixed"] + comparison["broken"])
+    changed = {split: each["fixed"] + each["broken"] for split, each in comparison["splits"].items()}
+    only_counted = 0 if test_listed else changed.pop("test", 0)
+    notes = unlisted([row for row in found["rows"] if row["split"] in changed], sum(changed.values()))
+    if only_counted:
+        notes.append(f"{plural(only_counted, 'test case')} changed. Test cases are counted, and not listed.")
     if comparison["excluded"]:
         reasons = (f"{count:,} {_EXCLUSIONS[why]}" for why, count in comparison["excluded_because"].items() if count)
         notes.append(f"Left out {plural(comparison['excluded'], 'case')}: {', '.join(reasons)}.")

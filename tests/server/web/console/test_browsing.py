@@ -47,9 +47,9 @@ def test_from_the_home_page_to_the_cause_of_a_regression(demo, tab):
     card = tab.locator("article", has_text=key)
     for run in (latest, earlier):
         expect(card).to_contain_text(api.record("eval_result_get", run_id=run["id"], case_key=key)["output"])
-    expect(tab.locator("article:has(.split.test)").first).to_contain_text("Held out")
+    expect(tab.locator("article:has(.split.test)")).to_have_count(0)
     follow(tab, f"fixed {found['comparison']['fixed']}")
-    expect(tab.locator("article")).to_have_count(found["comparison"]["fixed"])
+    expect(tab.locator("article")).to_have_count(sum(row["change"] == "fixed" for row in found["rows"]))
     tab.go_back()
     follow(tab, key)
     expect(tab.get_by_role("region", name="Assertions")).to_contain_text("failed")
