@@ -10,6 +10,7 @@ class AxError(Exception):
     The message speaks in the API's terms. The optional parts let another interface, such as `ax`, use its own:
     `argument` is the argument to change, and `advice` the sentence at the end of the message that says how.
     `lines` holds, for each bad line of an upload, what the message says after "Line N".
+    `fields` holds, for each invalid field, its path and what is wrong with it. It stays in the server's process.
     """
 
     status: ClassVar[int] = 500
@@ -22,6 +23,7 @@ class AxError(Exception):
         self.argument = argument
         self.advice = advice
         self.lines = dict(lines or {})
+        self.fields: list[tuple[tuple[str | int, ...], str]] = []
 
     @property
     def problem(self) -> str:

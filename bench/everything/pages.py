@@ -4,17 +4,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
-from starlette.routing import Route
-
-from ax_evals.server.settings import Settings
-from ax_evals.server.web.console.routes import routes
+from ax_evals.server.web.console.account.routes import sign_in_routes
+from ax_evals.server.web.console.routes import IN_ORGANIZATION
+from ax_evals.server.web.oauth.routes import consent_route
 from ax_evals.server.web.sign_in.single_sign_on import CALLBACK_PATH
 from bench.everything.operations import new_invitation
 from bench.everything.site import VERSION, Site
 from bench.measure import Call
 from bench.wire import Connection, Reply, WrongAnswer, expect
 from tests.support.oauth import Flow
-from tests.support.people import Visitor
+from tests.support.people import COOKIE
 
 # As the tables show them.
 _PLACES = {"EVAL": "/agents/{agent_id}/evals/{eval_id}"}
@@ -88,18 +87,19 @@ def is_sized(label: str) -> bool:
 
 def declared() -> Iterator[str]:
     """A route that only takes a form calls an operation, which is timed as such."""
-    for route in routes(Settings()):
-        if isinstance(route, Route) and "GET" in (route.methods or ()):
+    yield "/static/{name}"
+    for route in (*IN_ORGANIZATION, *sign_in_routes, consent_route()):
+        if "GET" in (route.methods or ()):
             yield route.path
 
 
 def call_of(label: str, site: Site) -> Call:
-    page, cookie = PAGES[label], site.person.cookie
-    browser = Connection(site.host.port, {"Cookie": f"ax_session={cookie}"})
+    page, visitor = PAGES[label], site.person.visitor
+    browser = Connection(site.host.port, {"Cookie": f"{COOKIE}={visitor.cookie}"})
     if label.endswith("the form"):
-        form = {"csrf_token": Visitor(site.host.url, cookie).csrf_token(), "org_id": site.person.org.id}
+        form = {"csrf_token": visitor.csrf_token(), "org_id": site.person.org.id}
         encoded = {"Content-Type": "application/x-www-form-urlencoded"}
-        send = browser.request("POST", route_of(label), urlencode(form).encode(), encoded)
+        send = browser.request("POST", visitor.placed(route_of(label)), urlencode(form).encode(), encoded)
         return Call(send, lambda reply: expect(reply.status, 303, label))
 
     def check(reply: Reply) -> None:
@@ -107,4 +107,4 @@ def call_of(label: str, site: Site) -> Call:
             raise WrongAnswer(f"{label} does not show {page.shows!r}")
 
     path = route_of(label).format(**site.caller.ids, version=VERSION, name="console.css")
-    return Call(browser.get(f"{path}?{page.query(site)}".removesuffix("?")), check)
+    return Call(browser.get(f"{visitor.placed(path)}?{page.query(site)}".removesuffix("?")), check)

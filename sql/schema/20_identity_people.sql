@@ -97,7 +97,10 @@ begin
     end if;
     -- No link made earlier brings a removed member back, or outlives the authority of the admin who made it.
     delete from invitations i where i.org_id = changed.org_id and i.email = address;
-    delete from invitations i where i.org_id = changed.org_id and i.invited_by = old.user_id;
+    perform withdraw_invitations(
+        array(select i from invitations i where i.org_id = changed.org_id and i.invited_by = old.user_id),
+        'Its maker is no longer an admin.'
+    );
     insert into audit_log (org_id, action, details) values (
         changed.org_id,
         case tg_op when 'INSERT' then 'member_added' when 'UPDATE' then 'member_role_changed' else 'member_removed' end,

@@ -15,7 +15,8 @@ create table credentials (
     authorized_at timestamptz not null default clock_timestamp(),
     created_at timestamptz not null default clock_timestamp(),
     expires_at timestamptz,
-    revoked_at timestamptz
+    revoked_at timestamptz,
+    one_organization boolean not null default false  -- Set on a personal token that works only in org_id.
 );
 create index on credentials (user_id, kind, created_at, id);
 create index on credentials (parent_id) where parent_id is not null;
@@ -28,7 +29,7 @@ create function has_full_access() returns boolean language sql stable security d
         select from credentials c
         where c.id = current_credential_id() and (
             c.kind = 'session'
-            or c.kind = 'personal' and c.expires_at is null
+            or c.kind = 'personal' and c.expires_at is null and not c.one_organization
                 and c.scopes @> array['evals:read', 'datasets:write', 'runs:write', 'heldout:reveal', 'org:admin']
         )
     );
@@ -91,15 +92,16 @@ begin
         ) d on true
     where c.user_id = current_user_id()
         and coalesce(c.client_org_id = o.id, c.client_id is null or not o.own_clients_only)
+        and (o.id = c.org_id or not c.one_organization)
         and coalesce(c.authorized_at > d.removed_at, true)
     order by o.name;
 end $$;
 revoke execute on function credential_organizations from public;
 grant execute on function credential_organizations to ax_request;
 
--- A token issued by a token has no more scopes, ends no later, and is revoked with it.
+-- A token issued by a token has no more scopes or organizations, ends no later, and is revoked with it.
 -- The service checks the scopes first, to name the missing one. Asked for more all the same, this issues nothing.
-create function issue_token(token_name text, wanted text[], lifetime interval, token_digest bytea)
+create function issue_token(token_name text, wanted text[], lifetime interval, only_here boolean, token_digest bytea)
 returns uuid language plpgsql security definer set search_path = ax, pg_temp as $$
 declare
     held credentials;
@@ -113,11 +115,12 @@ begin
     elsif not wanted <@ held.scopes or current_org() is null then
         return null;
     end if;
-    insert into credentials (kind, user_id, org_id, name, scopes, authorized_at, parent_id, expires_at)
+    insert into credentials (kind, user_id, org_id, name, scopes, authorized_at, parent_id, expires_at, one_organization)
     values (
         'personal', held.user_id, current_org(), token_name, wanted, held.authorized_at,
         case when held.kind = 'personal' then held.id end,
-        least(now() + lifetime, case when held.kind = 'personal' then held.expires_at end)
+        least(now() + lifetime, case when held.kind = 'personal' then held.expires_at end),
+        only_here or held.one_organization
     )
     returning id into issued;
     insert into tokens (digest, credential_id, kind, scopes) values (token_digest, issued, 'bearer', wanted);
@@ -163,7 +166,9 @@ begin
         )
         update credentials set revoked_at = new.revoked_at
         where id = any (array(select id from issued)) and revoked_at is null;
-        delete from invitations where credential_id = new.id;
+        perform withdraw_invitations(
+            array(select i from invitations i where i.credential_id = new.id), 'The token that made it was revoked.'
+        );
     end if;
     return null;
 end $$;

@@ -19,7 +19,8 @@ begin
     if not may_invite() then
         perform refuse('PermissionDenied',
             'An invitation link opens an account that could do more than this credential may. '
-            'Invite from the console, or with a personal token that has every scope and no expiry.');
+            'Invite from the console, or with a personal token that has every scope and no expiry, '
+            'and works in all your organizations.');
     end if;
 end $$;
 
@@ -61,6 +62,23 @@ create policy admins on invitation_links for insert to ax_request
     with check (org_id = (select administered_org()) and (select may_invite()));
 grant select, delete on invitation_links to ax_auth;
 create policy sign_in on invitation_links to ax_auth using (true);
+
+-- Ends invitations that nobody withdrew by hand, and records why.
+create function withdraw_invitations(outdated invitations[], reason text) returns void
+language plpgsql security definer set search_path = ax, pg_temp as $$
+declare
+    invitation invitations;
+begin
+    foreach invitation in array outdated loop
+        delete from invitations i where (i.org_id, i.id) = (invitation.org_id, invitation.id) returning * into invitation;
+        if found and invitation.expires_at > now() then
+            insert into audit_log (org_id, action, details)
+            values (invitation.org_id, 'invitation_revoked', json_build_object('email', invitation.email, 'reason', reason));
+        end if;
+    end loop;
+end $$;
+revoke execute on function withdraw_invitations from public;
+grant execute on function withdraw_invitations to ax_auth;
 
 -- Uses up the invitation, for a user who has shown its address. Returns the organization joined.
 create function accept_invitation(link_digest bytea, joining uuid) returns uuid

@@ -34,7 +34,10 @@ begin
     from memberships m join organizations o on o.id = m.org_id
     where m.org_id = org and m.user_id = held.user_id;
 
-    if not found or held.client_org_id <> org then
+    if held.one_organization and held.org_id is distinct from org then
+        perform refuse('PermissionDenied',
+            'This token works only in the organization that it was created in. Create another for any other.');
+    elsif not found or held.client_org_id <> org then
         perform refuse('PermissionDenied',
             'You are not a member of that organization. whoami lists the ones you can use.');
     elsif held.authorized_at <= member.removed_at then

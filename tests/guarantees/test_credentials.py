@@ -29,7 +29,7 @@ def replica(server):
 def test_the_very_next_call_is_stopped(server, replica, org, kind, event):
     admin, member = Member(org, "admin"), Member(org)
     api = admin.api.with_dataset()
-    browser, token = Visitor(server.url, member.cookie), member.api.token
+    browser, token = member.visitor, member.api.token
     if kind == "service account":
         flow = admin.issue("service")
         token = issued(flow.as_itself())["access_token"]

@@ -3,15 +3,18 @@
 import uuid
 
 import pytest
+from starlette.routing import Mount
 
 from ax_evals.server import app
 from ax_evals.server.identity import operator
 from ax_evals.server.settings import Settings
 from ax_evals.server.web.console.assets import asset_url
+from ax_evals.server.web.console.home import find_organization
+from ax_evals.server.web.sign_in.addresses import KEYED_PATH, enter_console
 from tests.server.web.console.test_eval_routes import address, valid_form
 from tests.support.console import SignedIn
 from tests.support.oauth import CALLBACK, Flow, Member
-from tests.support.people import Visitor, invite
+from tests.support.people import Visitor, invite, short
 from tests.support.tenants import as_operator
 from tests.support.world import World
 
@@ -44,6 +47,9 @@ ADMITTED = {
     "GET /invitation": EVERYONE,
     "POST /invitation": EVERYONE,
     "POST /logout": EVERYONE,
+    # Links that name no organization. They lead on to one of the pages below.
+    **{f"GET /console{path}": SIGNED_IN for path in ("/", "/account", "/account/{rest:path}", "/admin/{rest:path}")},
+    "GET /console/agents/{agent_id}/{rest:path}": SIGNED_IN,
     "GET /": VIEWERS,
     "GET /account": SIGNED_IN,
     "POST /account": SIGNED_IN,
@@ -70,13 +76,22 @@ ADMITTED = {
 COOKIELESS = ("POST /api/v1/{name}", "POST /oauth/register", "POST /oauth/token", "POST /oauth/revoke")
 
 
+def flattened(routes):
+    """The console's pages are listed once, by their short paths. The redirects into the console hold nothing."""
+    for route in routes:
+        if isinstance(route, Mount):
+            yield from flattened(route.routes) if route.path != KEYED_PATH else ()
+        elif route.endpoint is not enter_console:
+            yield "/console" * (route.endpoint is find_organization) + route.path, route
+
+
 def route_table():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(app, "configure_logs", lambda level: None)
         routes = app.create_app(Settings(public_url="http://127.0.0.1:1")).routes
     return {
-        f"{method} {route.path}": route
-        for route in routes
+        f"{method} {path}": route
+        for path, route in flattened(routes)
         for method in sorted((route.methods or {"*"}) - {"HEAD", "OPTIONS"})
     }
 
@@ -118,6 +133,8 @@ def send(world, authorize_url):
 
     def request(key, visitor, headers=None, **changed):
         method, path = key.split()
+        if path.startswith("/console"):
+            return visitor.get(path.replace("{rest:path}", "any").format(**world.ids), headers=headers)
         path = {
             "/api/v1/{name}": lambda: "/api/v1/whoami",
             "/static/{name}": lambda: asset_url("console.css"),
@@ -145,7 +162,7 @@ def got_in(key, response):
     if key == "POST /oauth/authorize":
         return location.startswith(f"{CALLBACK}?code=")
     unknown_client = response.status_code == 400 and '"invalid_client"' in response.text
-    return not (response.status_code in (401, 403) or location.startswith("/login?") or unknown_client)
+    return not (response.status_code in (401, 403) or short(location).startswith("/login?") or unknown_client)
 
 
 def test_every_route_is_listed():

@@ -33,7 +33,7 @@ def web(site):
 
 def submit(web, page, action, **fields):
     csrf_token = re.search(r'name="csrf_token" value="(\w+)"', page.text)[1]
-    address = unescape(re.search(rf'action="({action}[^"]*)"', page.text)[1])
+    address = unescape(re.search(rf'action="(/console{action}[^"]*)"', page.text)[1])
     return web.post(address, data={"csrf_token": csrf_token, **fields}, headers={"Origin": str(web.base_url)})
 
 
@@ -52,7 +52,8 @@ def connect(web, org, person):
     authorize = httpx2.URL(endpoints["authorization_endpoint"], params=request | proof | {"response_type": "code"})
     submit(web, web.get(authorize, follow_redirects=True), "/login", email=person.email, password=PASSWORD)
     assert [cookie.secure for cookie in web.cookies.jar] == [True]
-    consent = submit(web, web.get(authorize), "/oauth/authorize", decision="allow", org_id=org.id, test_cases="hidden")
+    page = web.get(authorize, follow_redirects=True)
+    consent = submit(web, page, "/oauth/authorize", decision="allow", org_id=org.id, test_cases="hidden")
 
     def post(endpoint, **form):
         return web.post(endpoints[f"{endpoint}_endpoint"], data=client | form)

@@ -6,18 +6,25 @@ from html import unescape
 
 from ax_evals.server.core.access import Scope
 from ax_evals.server.identity.tokens import new_token, token_digest
-from tests.support.people import Visitor
+from tests.support.people import COOKIE, Visitor, give_password, short
 from tests.support.tenants import as_operator
 
 
 class SignedIn(Visitor):
+    """Its session needs no tab key, like one on a hosted server."""
+
     def __init__(self, server, user_id, org_id=None):
         super().__init__(server.url, new_token("axs"))
         values = {"user_id": user_id, "org_id": org_id, "scopes": sorted(Scope), "digest": token_digest(self.cookie)}
         as_operator(server, lambda session: session.execute("session_start", lifetime=timedelta(days=1), **values))
+        give_password(server, user_id)
+        self._org_path = f"{self.root}/orgs/{org_id}" if org_id else super().org_path()
+
+    def org_path(self):
+        return self._org_path
 
     def crawl(self, start="/", limit=600):
-        """Every page and download that links lead to, by address. Of a page's filters, it follows one at a time."""
+        """Every page and download that links lead to, by short address. It follows one filter at a time."""
         found, waiting = {}, [start]
         while waiting:
             if (path := waiting.pop()) in found:
@@ -26,12 +33,12 @@ class SignedIn(Visitor):
             assert len(found) <= limit
             links = [unescape(href) for href in re.findall(r'<a [^>]*href="(/[^"#]*)', response.text)]
             links += [response.headers["location"]] if response.is_redirect else []
-            waiting += [link for link in links if link.startswith("/agents/") and _is_new_kind(link, path)]
+            waiting += [link for link in map(short, links) if link.startswith("/agents/") and _is_new_kind(link, path)]
         return found
 
     def open(self, tab, path="/"):
-        tab.context.add_cookies([{"name": "ax_session", "value": self.cookie, "url": self.url}])
-        tab.goto(self.url + path)
+        tab.context.add_cookies([{"name": COOKIE, "value": self.cookie, "domain": "127.0.0.1", "path": "/console"}])
+        tab.goto(self.url + self.placed(path))
         return tab
 
 

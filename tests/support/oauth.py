@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from authlib.oauth2.rfc7636 import create_s256_code_challenge
 
-from tests.support.people import ALL_SCOPES, Person
+from tests.support.people import ALL_SCOPES, COOKIE, PASSWORD, Person
 from tests.support.tenants import HTTP, Api, unique
 
 CALLBACK = "http://127.0.0.1:39999/callback"
@@ -41,20 +41,21 @@ class Member:
     def __init__(self, org, role="member", email=None):
         person = Person.create(org, role, ALL_SCOPES, email)
         self.org, self.url, self.email, self.api = org, org.server.url, person.email, person.api
-        self.cookie = person.visitor().cookie
+        self.visitor = person.visitor()
+        self.cookie = self.visitor.cookie
 
     def open(self, address):
-        return HTTP.get(address, headers={"Cookie": f"ax_session={self.cookie}"})
+        address = re.sub(r"(?<!/console)/oauth/authorize", "/console/oauth/authorize", address, count=1)
+        return HTTP.get(address, headers={"Cookie": f"{COOKIE}={self.cookie}"})
 
     def submit(self, page, url=None, **fields):
         """Sends the consent form of `page`, which another browser may have been shown."""
         assert page.status_code == 200, page.text
-        action = unescape(re.search(r'action="(/oauth/authorize[^"]*)"', page.text)[1])
+        action = unescape(re.search(r'action="(/console/oauth/authorize[^"]*)"', page.text)[1])
         csrf_token = re.search(r'name="csrf_token" value="(\w+)"', page.text)[1]
-        form = {"csrf_token": csrf_token, "decision": "allow", "org_id": self.org.id, "test_cases": "hidden"} | fields
-        return HTTP.post(
-            (url or self.url) + action, data=present(form), headers={"Cookie": f"ax_session={self.cookie}"}
-        )
+        form = {"csrf_token": csrf_token, "decision": "allow", "org_id": self.org.id, "test_cases": "hidden"}
+        form |= {"confirm_password": PASSWORD} | fields
+        return HTTP.post((url or self.url) + action, data=present(form), headers={"Cookie": f"{COOKIE}={self.cookie}"})
 
     def issue(self, kind, scopes=EVERYDAY, **values):
         """As an admin, issues a client and returns its flow."""
@@ -93,7 +94,7 @@ class Flow:
             "code_challenge": create_s256_code_challenge(self.verifier),
             "code_challenge_method": "S256",
         }
-        return f"{self.url}/oauth/authorize?{urlencode(present(request | changes), doseq=True)}"
+        return f"{self.url}/console/oauth/authorize?{urlencode(present(request | changes), doseq=True)}"
 
     def begin(self, **changes):
         return self.person.open(self.address(**changes))

@@ -17,18 +17,44 @@ PASSWORD = "correct horse battery"
 _CHEAP_HASH = PasswordHasher(time_cost=1, memory_cost=8, parallelism=1).hash(PASSWORD)
 
 
-class Visitor:
-    """Keeps a cookie and sends forms as a browser does. It follows no redirects."""
+COOKIE = "ax_console"
+_ROOT = re.compile(r"/console(/~[^/]*)?(?=/)")
+_OUTSIDE_ORGANIZATIONS = ("/login", "/logout", "/invitation", "/oauth/authorize")
+_IN_AN_ORGANIZATION = re.compile(r"/(\?.*)?$|/(agents|account|admin)\b")
 
-    def __init__(self, url, cookie=None):
-        self.url, self.cookie = url, cookie
+
+class Visitor:
+    """Keeps a cookie and a tab key, and sends forms as a browser does. It follows no redirects.
+
+    It takes a console page's path with or without its start: `/admin/members` is that page of its organization.
+    """
+
+    def __init__(self, url, cookie=None, tab_key=None):
+        self.url, self.cookie, self.tab_key, self.password = url, cookie, tab_key, PASSWORD
+
+    @property
+    def root(self):
+        return f"/console/~{self.tab_key}" if self.tab_key else "/console"
+
+    def org_path(self):
+        home = self.request("GET", f"{self.root}/")
+        return home.headers["location"].removesuffix("/") if home.status_code == 307 else f"{self.root}/orgs/none"
+
+    def placed(self, path):
+        path = path.removeprefix(self.url)
+        if path.startswith(_OUTSIDE_ORGANIZATIONS):
+            return self.root + path
+        return self.org_path() + path if _IN_AN_ORGANIZATION.match(path) else path
 
     def request(self, method, path, headers=None, **options):
+        address = self.url + self.placed(path)
         # Given even when empty, or the shared client would send the last cookie that it saw.
-        headers = {"Cookie": f"ax_session={self.cookie}" if self.cookie else "", **(headers or {})}
-        response = HTTP.request(method, self.url + path.removeprefix(self.url), headers=headers, **options)
+        headers = {"Cookie": f"{COOKIE}={self.cookie}" if self.cookie else "", **(headers or {})}
+        response = HTTP.request(method, address, headers=headers, **options)
         HTTP.cookies.clear()
-        self.cookie = response.cookies.get("ax_session") or self.cookie
+        if cookie := response.cookies.get(COOKIE):
+            key = re.search(r"/console/~([\w-]+)", response.headers.get("location") or response.text)
+            self.cookie, self.tab_key = cookie, key and key[1]
         return response
 
     def get(self, path, **options):
@@ -38,17 +64,42 @@ class Visitor:
         return re.search(r'name="csrf_token" value="(\w+)"', self.get("/login").text)[1]
 
     def post(self, path, /, headers=None, **fields):
-        return self.request("POST", path, headers, data={"csrf_token": self.csrf_token(), **fields})
+        """It gives its password with every form, in case the form asks for it."""
+        sender = {"csrf_token": self.csrf_token(), "confirm_password": self.password}
+        return self.request("POST", path, headers, data=sender | fields)
 
     def sign_in(self, email, password=PASSWORD):
         response = self.post("/login", email=email, password=password)
         assert response.status_code == 303, notice(response)
+        self.password = password
         return self
 
     def through_provider(self, started, subject):
         """Signs in at the mock provider, to which `started` redirected. Returns the address to come back to."""
         assert started.status_code == 303, notice(started)
         return HTTP.post(started.headers["location"], data={"sub": subject}).headers["location"]
+
+
+def leads_to(response):
+    """Where a redirect leads, without the start that the console's addresses share."""
+    return short(response.headers["location"])
+
+
+def short(address):
+    return re.sub(rf"^(http://[^/]+)?{_ROOT.pattern}(/orgs/[^/]+)?", "", address)
+
+
+def confirm(tab, password=PASSWORD):
+    """In a real browser, answers the page that asks who is sending a form."""
+    tab.get_by_role("heading", name="Confirm that it is you").wait_for()
+    tab.get_by_label("Password").fill(password)
+    with tab.expect_navigation():
+        tab.get_by_role("button", name="Confirm", exact=True).click()
+
+
+def give_password(server, user_id):
+    """PASSWORD, unless the user has one."""
+    query(server.database_url, "insert into ax.passwords values ($1, $2) on conflict do nothing", user_id, _CHEAP_HASH)
 
 
 def notice(response):
@@ -72,8 +123,7 @@ class Person:
         """A member whose password is PASSWORD, and who has a token."""
         email = email or f"{unique(role)}@example.com"
         api = org.user(role, scopes, email)
-        statement = "insert into ax.passwords values ($1, $2) on conflict do nothing"
-        query(org.server.database_url, statement, api.user_id, _CHEAP_HASH)
+        give_password(org.server, api.user_id)
         return cls(email, api)
 
     def visitor(self):

@@ -66,6 +66,7 @@ class Credential(TypedDict):
     client_id: str | None
     org_id: str
     org_name: Annotated[str | None, Meaning("Null once you have left it")]
+    works_in: Annotated[list[str], Meaning("The names of the organizations that it can act in now")]
     scopes: list[str]
     created_at: str
     expires_at: str | None

@@ -54,7 +54,7 @@ def create_app(settings: Settings) -> Starlette:
             Route("/api/v1/{name}", call_operation, methods=["POST"], middleware=[_BEARER]),
             *health.routes,
             *oauth.routes(settings),
-            *console.routes(settings),
+            *console.routes(oauth.consent_route()),
         ],
         lifespan=lifespan,
     )

@@ -1,5 +1,6 @@
 -- name: own_credentials
-select t.id, t.name, t.client_id, t.org_id, o.name as org_name, t.scopes,
+select t.id, t.name, t.client_id, t.org_id, o.name as org_name,
+    array(select name from credential_organizations(t.id)) as works_in, t.scopes,
     rfc3339(t.created_at) as created_at, rfc3339(t.expires_at) as expires_at
 from credentials t left join credential_organizations(:credential_id) o on o.id = t.org_id
 where t.user_id = :user_id;
@@ -17,4 +18,4 @@ update credentials set revoked_at = coalesce(revoked_at, now()) where id = :id a
 returning id, true as revoked;
 
 -- name: own_token_issue
-select issue_token(:name, :scopes, make_interval(days => :days), :digest);
+select issue_token(:name, :scopes, make_interval(days => :days), :one_organization, :digest);

@@ -1,5 +1,7 @@
 -- name: invitations_revoke_all
-delete from invitations where invited_by = :user_id;
+select withdraw_invitations(
+    array(select i from invitations i where i.invited_by = :user_id), 'Its maker''s credentials were all revoked.'
+);
 
 -- name: authenticate
 select * from ax.authenticate(:digest, :kind);

@@ -85,7 +85,9 @@ def validate(model: type[V], data: Any, settings: Settings, where: str = "", pat
     except ValidationError as error:
         problems = error.errors(include_url=False, include_input=False, include_context=False)
         message = "; ".join(_describe(problem, path) for problem in problems[:_PROBLEMS_SHOWN])
-        raise InvalidArgument(f"{where}{message}.") from None
+        refusal = InvalidArgument(f"{where}{message}.")
+        refusal.fields = [(problem["loc"], _what_is_wrong(problem)) for problem in problems[:_PROBLEMS_SHOWN]]
+        raise refusal from None
 
 
 @cache
@@ -112,5 +114,9 @@ def _is_json_text(value: Any) -> bool:
 
 def _describe(problem: ErrorDetails, path: str) -> str:
     path += "".join(f"[{part}]" if isinstance(part, int) else f".{part[:80]}" for part in problem["loc"])
+    return f"{path.removeprefix('.') or 'arguments'}: {_what_is_wrong(problem)}"
+
+
+def _what_is_wrong(problem: ErrorDetails) -> str:
     text = "is required" if problem["type"] == "missing" else problem["msg"].removeprefix("Value error, ")
-    return f"{path.removeprefix('.') or 'arguments'}: {text.replace('Input should', 'should', 1)}"
+    return text.replace("Input should", "should", 1)

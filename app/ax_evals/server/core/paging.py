@@ -100,7 +100,8 @@ class Pager:
             pass
         raise InvalidArgument(
             f"{argument} is not from this query. Repeat the call that gave it with the same arguments, "
-            "or leave it out to start again."
+            "or leave it out to start again.",
+            argument=argument,
         )
 
 

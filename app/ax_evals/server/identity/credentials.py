@@ -22,6 +22,7 @@ class NewToken(Values):
     expires_in_days: Annotated[
         Annotated[int, Field(ge=1, le=3650), NoBoolean] | None, Field(description="Null for no expiry")
     ] = 90
+    one_organization: Annotated[bool, Field(description="True keeps it out of your other organizations")] = False
 
 
 class TokenCreate(InOrg):
@@ -38,15 +39,15 @@ class OnApp(Arguments):
 
 @operation(None, tool=False, within="account")
 async def token_list(call: Call, args: Paged) -> Page[Credential]:
-    """Lists your personal tokens that still work, newest first. A token that expires or lacks a scope sees only
+    """Lists your personal tokens that are neither revoked nor expired, newest first. A token with any limit sees only
     itself and those that it issued."""
     return await page_by_age(call, args, Credential, "own_credential_page", NEWEST_FIRST, kind="personal")
 
 
 @operation(None, effect="adds", tool=False, within="organization")
 async def token_create(call: Call, args: TokenCreate) -> Record[IssuedToken]:
-    """Issues a personal token. One issued by another token has no more scopes, expires no later, and is revoked
-    with it. An OAuth client cannot issue any."""
+    """Issues a personal token. One issued by another token has no more scopes or organizations, expires no later,
+    and is revoked with it. An OAuth client cannot issue any."""
     new, token = args.values, new_token()
     if lacking := sorted(set(new.scopes) - call.caller.scopes):
         raise PermissionDenied(f"This credential lacks {lacking[0]}, so it cannot issue a token with it.", lacking[0])
@@ -55,6 +56,7 @@ async def token_create(call: Call, args: TokenCreate) -> Record[IssuedToken]:
         name=new.name,
         scopes=sorted(set(new.scopes)),
         days=new.expires_in_days,
+        one_organization=new.one_organization,
         digest=token_digest(token),
     )
     credential = await call.record(Credential, "own_credential_get", id=issued)
@@ -71,7 +73,7 @@ async def token_revoke(call: Call, args: OnToken) -> Record[Revoked]:
 @operation(None, tool=False, within="account")
 async def app_list(call: Call, args: Paged) -> Page[Credential]:
     """Lists the OAuth clients that you have connected, newest first. It takes the console, or a personal token with
-    every scope and no expiry, to see them all."""
+    no limit, to see them all."""
     return await page_by_age(call, args, Credential, "own_credential_page", NEWEST_FIRST, kind="oauth")
 
 

@@ -44,7 +44,7 @@ async def invitation_list(call: Call, args: InvitationList) -> Page[Invitation]:
 @operation(Scope.ADMIN, effect="adds", tool=False, within="organization")
 async def invitation_create(call: Call, args: InvitationCreate) -> Record[IssuedInvitation]:
     """Makes a single-use link for you to send, replacing any earlier one for that address. Whoever holds the link
-    can open an account, so this needs the console, or a personal token with every scope and no expiry."""
+    can open an account, so this needs the console, or a personal token with no limit."""
     await call.execute("require_inviter")
     new, token = args.values, new_token("axi")
     if await call.row("member_by_email", email=new.email):

@@ -1,12 +1,14 @@
 """Which addresses may be handed an authorization code."""
 
 import re
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
 from ax_evals.server.identity.oauth_settings import oauth_settings
-from ax_evals.server.settings import LOOPBACK_HOSTS
+from ax_evals.server.settings import LOOPBACK_HOSTS, is_loopback
 
 MAX_REDIRECT_URIS = 20
+# On a loopback address, browsers send the session's cookie to this path on every port.
+CONSOLE_PATH = "/console"
 # RFC 3986's characters alone, so that a browser finds the same host as the consent page shows.
 _URI = re.compile(r"[\w\-.~:/?#\[\]@!$&'()*+,;=%]{1,2000}", re.ASCII)
 _HOST_AND_PORT = re.compile(r"([\w.-]+|\[[0-9a-fA-F:.]+\])(:\d{1,5})?", re.ASCII)
@@ -36,7 +38,16 @@ def check_redirect_uri(uri: str) -> str:
         raise ValueError(
             "must use https, http on 127.0.0.1, [::1] or localhost, or an app's scheme from AX_OAUTH_REDIRECT_SCHEMES"
         )
+    if is_in_console_path(parts):
+        raise ValueError(f"must not, on a loopback address, be under {CONSOLE_PATH} or have . or .. in its path")
     return uri
+
+
+def is_in_console_path(parts: SplitResult) -> bool:
+    """Also true of a path with dot segments, which a browser may resolve to that path."""
+    path = f"{unquote(parts.path)}/"
+    in_reach = parts.scheme in ("http", "https") and is_loopback(parts.hostname or "")
+    return in_reach and (path.startswith(f"{CONSOLE_PATH}/") or "/./" in path or "/../" in path)
 
 
 def is_registered(uri: str, registered: list[str]) -> bool:

@@ -14,12 +14,23 @@ from ax_evals.server.settings import Settings
 class State(TypedDict):
     service: Service
     settings: Settings
-    # Behind the bearer middleware.
+    # Behind the bearer middleware, and on a page whose visitor is signed in.
     caller: NotRequired[Caller]
     # On a page that needs a session: what `whoami` says of the user.
     identity: NotRequired[Row]
-    # On a page's POST, once its CSRF token has been checked.
+    # On a page's POST, once it is known to come from this site.
     form: NotRequired[FormData]
+    # The sender signed in with this very form.
+    confirmed: NotRequired[bool]
+    # What the response gives the browser, when the request changed its session.
+    new_cookie: NotRequired[str]
+    new_tab_key: NotRequired[str | None]
 
 
 Request: TypeAlias = requests.Request[State]
+
+
+def state_of(request: Request) -> State:
+    """For the entries that may be missing: Starlette's `request.state` has no `get`."""
+    state: State = request.scope["state"]
+    return state

@@ -1,6 +1,3 @@
--- name: sessions_end_all
-update credentials set revoked_at = now() where user_id = :user_id and kind = 'session' and revoked_at is null;
-
 -- name: passwords_of_email
 select u.id as user_id, p.hash from users u join passwords p on p.user_id = u.id
 where u.email = :email order by u.vouching_org_id is not null, u.created_at;

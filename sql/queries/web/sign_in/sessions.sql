@@ -14,6 +14,14 @@ with credential as (
 )
 insert into tokens (digest, credential_id, kind, scopes) select :digest, id, 'cookie', :scopes from credential;
 
+-- name: session_add_locked
+-- What the cookie proves without its tab key: the same session, with fewer scopes.
+insert into tokens (digest, credential_id, kind, scopes)
+select :digest, credential_id, kind, :scopes from tokens where digest = :whole;
+
+-- name: sessions_end_all
+update credentials set revoked_at = now() where user_id = :user_id and kind = 'session' and revoked_at is null;
+
 -- name: session_end
 update credentials set revoked_at = now()
 where id = (select credential_id from tokens where digest = :digest and kind = 'cookie');

@@ -14,9 +14,9 @@ select user_id from sso_identities where issuer = :issuer and subject = :subject
 insert into sso_identities (issuer, subject, user_id) values (:issuer, :subject, :user_id) on conflict do nothing;
 
 -- name: sso_flow_start
-insert into sso_flows (digest, next_path, invitation_digest, linking_user_id, expires_at)
-values (:digest, :next_path, :invitation_digest, :linking_user_id, now() + interval '15 minutes');
+insert into sso_flows (digest, next_path, invitation_digest, linking_user_id, waiting_form, expires_at)
+values (:digest, :next_path, :invitation_digest, :linking_user_id, :waiting_form, now() + interval '15 minutes');
 
 -- name: sso_flow_take
 delete from sso_flows where digest = :digest and expires_at > now()
-returning next_path, invitation_digest, linking_user_id;
+returning next_path, invitation_digest, linking_user_id, waiting_form;

@@ -165,7 +165,7 @@ def test_going_back_and_saving_in_firefox(api, visitor, tmp_path):
     api = api.with_dataset([case("k")])
     with firefox(tmp_path) as browser:
         browser.send("Navigate", url=f"{visitor.url}/login")
-        browser.send("AddCookie", cookie={"name": "ax_session", "value": visitor.cookie})
+        browser.send("AddCookie", cookie={"name": "ax_console", "value": visitor.cookie, "path": "/console"})
         browser.send("Navigate", url=f"{visitor.url}{dataset_path(api)}/case?key=k")
         browser.fill("textarea[name^=expected]", "mine")
         browser.click("main button.primary")

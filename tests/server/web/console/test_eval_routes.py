@@ -10,7 +10,8 @@ from ax_evals.server.identity import operator
 from ax_evals.server.web.console.case_form import form_of
 from ax_evals.server.web.console.eval_routes import routes
 from tests.support.console import SignedIn, dataset_path
-from tests.support.tenants import HTTP, as_operator
+from tests.support.people import Visitor, leads_to, notice
+from tests.support.tenants import as_operator
 from tests.support.world import PLACES, World, as_text, marked_places
 
 every_route = pytest.mark.parametrize("route", routes, ids=lambda route: route.path)
@@ -111,8 +112,11 @@ def test_after_a_reveal_the_same_walk_finds_every_marker(server):
 @every_route
 def test_a_visitor_who_is_not_signed_in_is_sent_to_sign_in(server, world, route):
     for method in route.methods:
-        response = HTTP.request(method, server.url + address(route, world), headers={"Cookie": "ax_session=none"})
-        assert (response.status_code, response.headers["location"].partition("?")[0]) == (303, "/login")
+        visitor, path = Visitor(server.url), f"/console/orgs/{world.org.id}{address(route, world)}"
+        if method == "POST":
+            assert "Sign in to go on" in visitor.post(path).text
+        else:
+            assert leads_to(visitor.request(method, path)).startswith("/login?")
 
 
 @every_route
@@ -124,7 +128,8 @@ def test_a_foreign_id_answers_as_a_missing_one(world, abroad, admin, route):
         foreign_path = address(route, world, **{link: theirs[link] for link in foreign})
         missing_path = address(route, world, **{link: uuid.uuid4() for link in foreign})
         answers = [admin.get(foreign_path), admin.get(missing_path)]
-        answers += [admin.post(foreign_path, **valid_form(world))] if route in FORMS else []
+        if route in FORMS:
+            assert notice(admin.post(foreign_path, **valid_form(world))) == notice(answers[1])
         assert {(answer.status_code, answer.text) for answer in answers} == {(404, answers[1].text)}
     assert state(abroad) == before
 

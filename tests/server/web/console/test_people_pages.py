@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.support.browser import DESKTOP, PHONE, assert_accessible
-from tests.support.people import ALL_SCOPES, PASSWORD, Person, invite
+from tests.support.people import ALL_SCOPES, PASSWORD, Person, confirm, invite
 from tests.support.tenants import Api, Org, case, unique
 
 
@@ -17,6 +17,7 @@ def test_an_admin_invites_a_colleague_changes_their_role_and_removes_them(server
     admin.goto(f"{server.url}/admin/members")
     admin.get_by_label("Email").fill(email)
     press(admin, "Create invitation link")
+    confirm(admin)
 
     colleague.goto(link := admin.inner_text("#invitation"))
     colleague.get_by_label("Choose a password").fill(PASSWORD)
@@ -26,6 +27,7 @@ def test_an_admin_invites_a_colleague_changes_their_role_and_removes_them(server
     colleague.get_by_label("Create and edit agents").check()
     colleague.get_by_label("Keep test cases hidden").check()
     press(colleague, "Create token")
+    confirm(colleague)
     api = Api(server.url, colleague.inner_text("#token"))
     assert api.record("whoami")["scopes"] == ["datasets:write", "evals:read"]
     assert colleague.goto(link).status == 404
@@ -34,6 +36,7 @@ def test_an_admin_invites_a_colleague_changes_their_role_and_removes_them(server
     row = admin.get_by_role("row").filter(has_text=email)
     row.get_by_role("combobox").select_option("viewer")
     press(admin, "Save", row)
+    expect(admin.get_by_role("status")).to_contain_text("The role is saved")
     assert "member role" in api.refusal("agent_create", values={"name": "bot"}).message
     press(admin, "Remove", row)
     assert api.refusal("agent_list").code == "PermissionDenied"
@@ -74,6 +77,7 @@ def test_a_token_that_may_reveal_is_an_explicit_choice_and_can_be_revoked(server
     assert not tab.evaluate("document.querySelector('form.card').checkValidity()")
     tab.get_by_label("Allow reveals").check()
     press(tab, "Create token")
+    confirm(tab)
     api = Api(server.url, tab.inner_text("#token"))
     assert api.record("whoami")["scopes"] == ["evals:read", "heldout:reveal"]
     press(tab, "Revoke", tab.get_by_role("row").filter(has_text="harness"))

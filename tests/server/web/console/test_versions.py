@@ -2,6 +2,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import assert_accessible
 from tests.support.console import dataset_path, eval_path
+from tests.support.people import confirm, leads_to
 from tests.support.tenants import case
 
 
@@ -18,6 +19,7 @@ def test_a_reveal_asks_for_a_reason_and_leads_back_to_the_result(api, visitor, t
 
     tab.get_by_label("Reason").fill("The label looks wrong")
     tab.get_by_role("button", name="Reveal permanently").click()
+    confirm(tab)
     expect(tab.locator(".value")).to_have_text(["question k", "answer k", "the output"])
     visitor.open(tab, f"{dataset_path(api)}/reveals")
     expect(tab.locator("tbody")).to_contain_text(api.record("whoami")["user"]["email"])
@@ -28,7 +30,7 @@ def test_a_reveal_leads_back_only_within_the_eval(api, visitor):
     api = api.with_dataset([case("k", "test")], publish=True)
     version = f"{dataset_path(api)}/versions/1"
     answer = visitor.post(f"{version}/reveal?next=//elsewhere.example", reason="An audit")
-    assert answer.headers["location"] == f"{version}?split=test"
+    assert leads_to(answer) == f"{version}?split=test"
 
 
 def test_a_draft_that_changed_after_the_page_was_opened_is_reviewed_again(api, visitor, tab):

@@ -3,8 +3,7 @@ from dataclasses import replace
 
 from tests.support.browser import assert_accessible
 from tests.support.oauth import Flow, issued, refusal
-from tests.support.people import Person, invite, notice
-from tests.support.tenants import Org
+from tests.support.people import Person, confirm, invite, notice
 
 
 def test_an_admin_issues_uses_rotates_and_revokes_a_service_account(admin, tab):
@@ -13,6 +12,7 @@ def test_an_admin_issues_uses_rotates_and_revokes_a_service_account(admin, tab):
     tab.get_by_label("runs:write").check()
     tab.get_by_label("Keep test cases hidden").check()
     tab.get_by_role("button", name="Create client").click()
+    confirm(tab)
     service = Flow(admin, tab.inner_text("#client-id"), tab.inner_text("#client-secret"))
     assert_accessible(tab)
     tokens = issued(service.as_itself())
@@ -22,6 +22,7 @@ def test_an_admin_issues_uses_rotates_and_revokes_a_service_account(admin, tab):
     assert "Nightly <evals>" in tab.inner_text("table")
     assert service.secret not in tab.content()
     tab.get_by_role("button", name="Rotate secret").click()
+    confirm(tab)
     rotated = replace(service, secret=tab.inner_text("#client-secret"))
     assert (refusal(service.as_itself()), service.works(tokens)) == ("invalid_client", False)
     tokens = issued(rotated.as_itself())
@@ -40,22 +41,6 @@ def test_a_refused_form_keeps_what_was_typed(admin):
     assert (response.status_code, "must use https" in notice(response)) == (400, True)
     assert 'value="Notebook"' in response.text
     assert admin.api.rows("client_list") == []
-
-
-def test_a_form_acts_where_it_was_shown_after_a_switch_in_another_tab(server, admin):
-    second, visitor = Org.create(server), Person(admin.email, admin.api).visitor()
-    second.user("viewer", email=admin.email)
-    assert f'name="org_id" value="{admin.org.id}"' in visitor.get("/admin/clients").text
-    visitor.post("/account/organization", org_id=second.id)
-    created = visitor.post(
-        "/admin/clients", org_id=admin.org.id, name="CI", kind="service", scopes="evals:read", test_cases="hidden"
-    )
-    assert 'id="client-secret"' in created.text
-    assert len(admin.api.rows("client_list")) == 1
-    invited = visitor.post("/admin/members/invite", org_id=admin.org.id, email="new@example.com", role="member")
-    assert 'id="invitation"' in invited.text
-    for answer in (created, invited):
-        assert f'name="org_id" value="{admin.org.id}"' in answer.text
 
 
 def test_the_answer_to_a_form_links_to_its_next_page(admin):

@@ -11,8 +11,8 @@ REVEAL, ADMIN = "heldout:reveal", "org:admin"
 
 def test_a_stranger_signs_in_first(flow):
     location = urlsplit(HTTP.get(flow.address()).headers["location"])
-    assert location.path == "/login"
-    assert flow.url + parse_qs(location.query)["next"][0] == flow.address()
+    assert location.path == "/console/login"
+    assert f"{flow.url}/console" + parse_qs(location.query)["next"][0] == flow.address()
 
 
 def test_the_page_names_the_client_and_where_the_code_goes(shared_admin):

@@ -47,7 +47,7 @@ def test_fetches_are_limited_for_each_person_whatever_others_do_from_their_addre
 
 def test_nothing_is_fetched_for_a_stranger(server, publish):
     flow = publish()
-    assert HTTP.get(flow.address()).headers["location"].startswith("/login")
+    assert HTTP.get(flow.address()).headers["location"].startswith("/console/login")
     assert flow.redeem("axg_unknown").json()["error"] == "invalid_client"
     assert f"fetched {flow.client_id}" not in server.log()
     flow.begin()

@@ -102,4 +102,4 @@ def test_the_consent_page_waits_for_a_choice(server, org, tab):
 def test_single_sign_on_works_from_localhost(server, provider, org, tab):
     tab.goto(f"http://localhost:{server.port}/account/tokens")
     provider.sign_in(tab, "Sign in with single sign-on", provider.subject(Person.create(org).email))
-    tab.wait_for_url(f"{server.url}/account/tokens")
+    tab.wait_for_url(f"{server.url}/console/**/account/tokens")

@@ -1,7 +1,8 @@
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 from ax_evals.server.web.sign_in.password_sign_in import FAILURES_BY_EMAIL_AND_NETWORK
-from tests.support.people import ALL_SCOPES, PASSWORD, Person, Visitor, invite, notice
+from tests.support.people import ALL_SCOPES, PASSWORD, Person, Visitor, invite, leads_to, notice
 from tests.support.processes import Server, query
 from tests.support.tenants import Org
 
@@ -9,7 +10,7 @@ from tests.support.tenants import Org
 def test_signs_in_whatever_the_letter_case_and_goes_on_to_next(server, org):
     person, visitor = Person.create(org), Visitor(server.url)
     response = visitor.post("/login", email=f" {person.email.upper()} ", password=PASSWORD, next="/account/tokens?a=b")
-    assert response.headers["location"] == "/account/tokens?a=b"
+    assert leads_to(response) == "/account/tokens?a=b"
     assert person.email in visitor.get("/account").text
 
 
@@ -19,7 +20,7 @@ def test_an_unknown_address_gets_the_same_page_as_a_wrong_password(server, org):
     pages = set()
     for email in (known, passwordless, "nobody@example.com", "no\0address"):
         response = visitor.post("/login", email=email, password="not the password")
-        pages.add((response.status_code, response.text.replace(email, "")))
+        pages.add((response.status_code, re.sub(r'name="form_id" value="[^"]+"', "", response.text.replace(email, ""))))
     assert [status for status, _ in pages] == [400]
 
 

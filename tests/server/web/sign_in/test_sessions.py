@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ax_evals.server.web.sign_in.sessions import MAX_FORM_BYTES, local_path
-from tests.support.people import PASSWORD, Person, Visitor
+from ax_evals.server.web.console.forms.reading import MAX_PUBLIC_FORM_BYTES
+from ax_evals.server.web.sign_in.addresses import local_path
+from tests.support.people import PASSWORD, Person, Visitor, leads_to
 from tests.support.processes import Server, query
 from tests.support.tenants import HTTP, Api
 
@@ -24,7 +25,7 @@ def test_an_outside_next_leads_to_the_home_page(server, org):
     person = Person.create(org)
     for wanted in OUTSIDE:
         response = Visitor(server.url).post("/login", email=person.email, password=PASSWORD, next=wanted)
-        assert response.headers["location"] == "/", wanted
+        assert leads_to(response) == "/", wanted
 
 
 @given(st.text("/\\\t\n @:.a%"))
@@ -35,8 +36,8 @@ def test_no_next_names_a_host(wanted):
 
 
 def test_a_signed_out_visit_comes_back_to_the_same_address(server):
-    location = urlsplit(Visitor(server.url).get("/admin/audit?action=a%26b").headers["location"])
-    assert (location.path, parse_qs(location.query)) == ("/login", {"next": ["/admin/audit?action=a%26b"]})
+    location = urlsplit(Visitor(server.url).get("/console/admin/audit?action=a%26b").headers["location"])
+    assert (location.path, parse_qs(location.query)) == ("/console/login", {"next": ["/admin/audit?action=a%26b"]})
 
 
 def test_signing_in_replaces_the_cookie_and_signing_out_ends_it(server, org):
@@ -78,7 +79,7 @@ def test_a_form_needs_this_browsers_token_even_before_sign_in(server, org):
 
 
 @pytest.mark.parametrize(
-    "body", [b"a=" + b"x" * MAX_FORM_BYTES, b"a=1&" * 1000, b"\xff"], ids=["large", "many", "bytes"]
+    "body", [b"a=" + b"x" * MAX_PUBLIC_FORM_BYTES, b"a=1&" * 1000, b"\xff"], ids=["large", "many", "bytes"]
 )
 def test_an_unreadable_form_is_refused(server, body):
     assert Visitor(server.url).request("POST", "/login", content=body).status_code == 400
@@ -86,6 +87,6 @@ def test_an_unreadable_form_is_refused(server, body):
 
 def test_the_cookie_is_secure_and_held_to_the_host_under_https(server):
     with Server({"AX_PUBLIC_URL": "https://evals.example.com"}, database_url=server.database_url) as hosted:
-        cookie = HTTP.get(f"{hosted.url}/login").headers["set-cookie"]
+        cookie = HTTP.get(f"{hosted.url}/console/login").headers["set-cookie"]
     assert cookie.startswith("__Host-ax_session=")
     assert {"httponly", "secure", "samesite=lax", "path=/"} <= set(cookie.lower().split("; "))

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.browser import chromium, new_tab, tab  # noqa: F401
 from tests.support.identity_provider import new_key
-from tests.support.people import ALL_SCOPES, PASSWORD, Person, Visitor, invite, notice
+from tests.support.people import ALL_SCOPES, PASSWORD, Person, Visitor, invite, leads_to, notice, short
 from tests.support.processes import Server, query
 from tests.support.tenants import Org, unique
 
@@ -34,14 +34,14 @@ def test_an_invited_person_joins_and_comes_back_in_a_browser(server, provider, o
     tab.context.clear_cookies()
     tab.goto(f"{server.url}/account/tokens")
     provider.sign_in(tab, "Sign in with single sign-on", subject)
-    assert tab.url == f"{server.url}/account/tokens"
+    assert short(tab.url) == "/account/tokens"
     assert f"New token for {org.name}" in tab.inner_text("main")
 
 
 def test_the_account_follows_the_subject_and_not_the_address(server, provider, org):
     person, visitor = Person.create(org), Visitor(server.url)
     subject = provider.subject(person.email)
-    assert sign_on(visitor, subject, next="//x.example").headers["location"] == "/"
+    assert leads_to(sign_on(visitor, subject, next="//x.example")) == "/"
 
     provider.subject("renamed@example.com", verified=False, subject=subject)
     visitor = Visitor(server.url)
@@ -100,7 +100,7 @@ def test_someone_who_joined_with_a_password_connects_single_sign_on(server, prov
     visitor.post(invitation["url"], way="new", password=PASSWORD)
     assert sign_on(visitor, provider.subject("other@example.com"), "/account/sso").status_code == 403
     subject = provider.subject(invitation["email"])
-    assert sign_on(visitor, subject, "/account/sso").headers["location"] == "/account"
+    assert leads_to(sign_on(visitor, subject, "/account/sso")) == "/account"
     sign_on(later, subject)
     assert all(text in later.get("/account").text for text in (org.name, "is connected"))
 

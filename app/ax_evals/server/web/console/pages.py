@@ -1,21 +1,17 @@
-"""What every page shares: the session, the CSRF check, the error page and the response's headers."""
+"""Responses: a template with what every page shares, and a redirect."""
 
-from collections.abc import Awaitable, Callable
-from functools import partial, wraps
-from secrets import token_hex
+from functools import partial
 from typing import Any
 
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from ax_evals.errors import AxError, Internal, ResourceExhausted
-from ax_evals.server.core.access import Caller
-from ax_evals.server.core.logs import describe, log
+from ax_evals.errors import AxError, ResourceExhausted
+from ax_evals.server.web.console import links
+from ax_evals.server.web.console.forms.keeping import Refill
 from ax_evals.server.web.console.templating import environment
 from ax_evals.server.web.sign_in import sessions
-from ax_evals.server.web.state import Request
-
-Endpoint = Callable[[Request], Awaitable[Response]]
-Handler = Callable[[Request, Caller], Awaitable[Response]]
+from ax_evals.server.web.sign_in.addresses import in_console, tab_key
+from ax_evals.server.web.state import Request, state_of
 
 _POLICY = (
     "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -31,56 +27,30 @@ HEADERS = {
 
 def render(request: Request, template: str, status: int = 200, *, form_action: bool = True, **context: Any) -> Response:
     """`form_action=False` is for a form whose answer redirects to another site, as sign-in and consent may."""
+    caller = state_of(request).get("caller")
+    locked = caller is not None and sessions.is_locked(caller)
     shared = {
         "request": request,
-        "identity": getattr(request.state, "identity", None),
+        "identity": state_of(request).get("identity"),
         "csrf_token": partial(sessions.csrf_token, request),
+        "refill": Refill(request, refused=status >= 400),
+        "locked": locked,
+        "tab_key": tab_key(request) if caller and not locked else None,
+        "console_path": in_console(request),
+        "org_path": links.org_path(request),
+        "eval_path": partial(links.eval_path, request),
     }
     headers = HEADERS if form_action else HEADERS | {"Content-Security-Policy": _POLICY}
-    return HTMLResponse(environment().get_template(template).render(shared | context), status, headers)
-
-
-def redirect(url: str) -> Response:
-    return RedirectResponse(url, 303, {"Cache-Control": "no-store"})
-
-
-def error_page(request: Request, error: AxError) -> Response:
-    response = render(request, "error.html", error.status, error=error)
-    if isinstance(error, ResourceExhausted):
+    response = HTMLResponse(environment().get_template(template).render(shared | context), status, headers)
+    if isinstance(error := context.get("error"), ResourceExhausted):
         response.headers["Retry-After"] = str(error.retry_after)
     return response
 
 
-def public_page(endpoint: Endpoint) -> Endpoint:
-    """A page that needs no session. It checks its own forms."""
-
-    @wraps(endpoint)
-    async def guarded(request: Request) -> Response:
-        try:
-            return await endpoint(request)
-        except AxError as error:
-            return error_page(request, error)
-        except Exception as error:
-            request_id = token_hex(8)
-            log.error("fault", request_id=request_id, **describe(error))
-            return error_page(request, Internal(f"The page failed. The operator can look up request {request_id}."))
-
-    return guarded
+def render_form(request: Request, template: str, error: AxError | None, **context: Any) -> Response:
+    """A page with a form, which `error` refused."""
+    return render(request, template, error.status if error else 200, error=error, **context)
 
 
-def page(handler: Handler) -> Endpoint:
-    """A page for a signed-in user. It sets `identity` in the request's state and, on a POST, the checked `form`."""
-
-    @public_page
-    @wraps(handler)
-    async def endpoint(request: Request) -> Response:
-        caller = await sessions.session_caller(request)
-        if caller is None:
-            return sessions.sign_in_redirect(request)
-        request.state["service"].rate_limiter.spend(caller.user_id)
-        request.state["identity"] = (await request.state["service"].call(caller, "whoami"))["record"]
-        if request.method == "POST":
-            request.state["form"] = await sessions.checked_form(request, request.state["settings"].max_request_bytes)
-        return await handler(request, caller)
-
-    return endpoint
+def redirect(url: str) -> Response:
+    return RedirectResponse(url, 303, {"Cache-Control": "no-store"})

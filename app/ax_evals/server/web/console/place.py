@@ -6,28 +6,27 @@ from typing import Any
 
 from starlette.responses import Response
 
-from ax_evals.errors import NotFound
-from ax_evals.server.core.access import Caller
 from ax_evals.server.core.operation import Payload
+from ax_evals.server.web.console.calls import call
+from ax_evals.server.web.console.frame import Endpoint, page
 from ax_evals.server.web.console.links import eval_path
-from ax_evals.server.web.console.pages import Endpoint, page, render
+from ax_evals.server.web.console.pages import render
 from ax_evals.server.web.state import Request
 
 PAGE_ROWS = 50
-NOT_HERE = "That is not in this organization. It may have been deleted, or you may need to switch organization."
 
 
 class Place:
-    """An eval, or one of its datasets. Its ids are default arguments of every call."""
+    """An organization, an eval in it, or one of its datasets. Its ids are default arguments of every call."""
 
     agent: Payload
     eval: Payload
     dataset: Payload
 
-    def __init__(self, request: Request, caller: Caller) -> None:
-        self.request, self.caller = request, caller
+    def __init__(self, request: Request) -> None:
+        self.request, self.caller = request, request.state["caller"]
         self.query = request.query_params
-        self.ids: dict[str, str] = {}
+        self.ids: dict[str, str] = {"org_id": request.path_params["org_id"]}
 
     async def resolve(self) -> None:
         for link in ("agent", "eval", "dataset"):
@@ -37,12 +36,7 @@ class Place:
                 self.ids[f"{link}_id"] = record["id"]
 
     async def call(self, operation: str, /, **arguments: Any) -> Payload:
-        try:
-            payload: Payload = await self.request.state["service"].call(self.caller, operation, **self.ids | arguments)
-        except NotFound:
-            # The operation's message names tools to call, which is no help to a person in a browser.
-            raise NotFound(NOT_HERE) from None
-        return payload
+        return await call(self.request, operation, **self.ids | arguments)
 
     async def record(self, operation: str, /, **arguments: Any) -> Payload:
         record: Payload = (await self.call(operation, **arguments))["record"]
@@ -57,7 +51,7 @@ class Place:
 
     @property
     def eval_path(self) -> str:
-        return eval_path(self.agent["id"], self.eval["id"])
+        return eval_path(self.request, self.agent["id"], self.eval["id"])
 
     def run_path(self, run_id: str) -> str:
         return f"{self.eval_path}/runs/{run_id}"
@@ -67,12 +61,12 @@ class Place:
 
 
 def placed(handler: Callable[[Place], Awaitable[Response]]) -> Endpoint:
-    """A signed-in page whose path names an agent and an eval, and perhaps a dataset."""
+    """A signed-in page whose path names an organization, and perhaps an agent, an eval and a dataset."""
 
     @page
     @wraps(handler)
-    async def endpoint(request: Request, caller: Caller) -> Response:
-        place = Place(request, caller)
+    async def endpoint(request: Request) -> Response:
+        place = Place(request)
         await place.resolve()
         return await handler(place)
 

@@ -2,6 +2,7 @@
 
 from functools import cache
 from typing import TYPE_CHECKING
+from uuid import uuid4
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -12,7 +13,7 @@ def environment() -> "Environment":
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     from ax_evals.records.datasets import SPLITS
-    from ax_evals.server.web.console import differences, formats, links, metrics, values
+    from ax_evals.server.web.console import calls, differences, formats, links, metrics, values
     from ax_evals.server.web.console.assets import asset_url
 
     templates = Environment(
@@ -24,10 +25,16 @@ def environment() -> "Environment":
         lstrip_blocks=True,
     )
     templates.globals.update(
-        asset_url=asset_url, link=links.link, with_query=links.with_query, eval_path=links.eval_path, SPLITS=SPLITS
+        asset_url=asset_url,
+        link=links.link,
+        with_query=links.with_query,
+        sign_in_path=links.sign_in_path,
+        new_form_id=uuid4,
+        SPLITS=SPLITS,
     )
     templates.filters.update(
         when=formats.when,
+        on_screen=calls.on_screen,
         counted=formats.counted,
         duration=formats.duration,
         dollars=formats.dollars,

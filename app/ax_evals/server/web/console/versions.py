@@ -4,9 +4,11 @@ from starlette.responses import Response
 
 from ax_evals.errors import Aborted, AlreadyExists, AxError, InvalidArgument
 from ax_evals.server.core.operation import Payload
+from ax_evals.server.web.console.forms.confirming import confirm
 from ax_evals.server.web.console.links import link
 from ax_evals.server.web.console.pages import redirect
 from ax_evals.server.web.console.place import Place, placed
+from ax_evals.server.web.sign_in.addresses import in_console
 
 _CHANGES_A_PAGE = 20
 _NOT_PUBLISHED: dict[type[AxError], str] = {
@@ -103,10 +105,11 @@ async def reveal(place: Place) -> Response:
     try:
         if not reason:
             raise InvalidArgument("Give a reason. It goes in the audit log.")
+        await confirm(place.request, f"reveal the test cases of {place.dataset['name']}, version {version['version']}")
         await place.call("dataset_reveal", version=version["version"], reason=reason)
     except AxError as error:
         return place.render("datasets/reveal.html", error.status, version=version, reason=reason, problem=error.message)
-    back = place.query.get("next", "")
+    back = in_console(place.request, place.query.get("next", ""))
     if not back.startswith(f"{place.eval_path}/"):
         back = link(f"{place.dataset_path()}/versions/{version['version']}", split="test")
     return redirect(back)

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from authlib.oauth2 import OAuth2Error
-from authlib.oauth2.rfc6749 import AuthorizationEndpointMixin
+from authlib.oauth2.rfc6749 import AuthorizationEndpointMixin, InvalidRequestError
 from starlette.datastructures import FormData
 from starlette.responses import Response
 
@@ -16,36 +16,44 @@ from ax_evals.errors import InvalidArgument
 from ax_evals.server.core.access import Caller, Scope
 from ax_evals.server.identity.redirects import destination, stays_on_device
 from ax_evals.server.identity.scopes import CHOSEN, MEANINGS, in_order
-from ax_evals.server.web.console.links import link
-from ax_evals.server.web.console.pages import public_page, render
+from ax_evals.server.web.console.forms.confirming import confirm, sender
+from ax_evals.server.web.console.frame import identify, public_page
+from ax_evals.server.web.console.links import link, sign_in_path
+from ax_evals.server.web.console.pages import redirect, render, render_form
 from ax_evals.server.web.oauth.code_flow import Consent, add_code_flow
 from ax_evals.server.web.oauth.documents import check_document_url, names_document, read_document
 from ax_evals.server.web.oauth.models import Client
 from ax_evals.server.web.oauth.registration import count_registration, save_client
 from ax_evals.server.web.oauth.server import FormRequest, Server
 from ax_evals.server.web.sign_in import sessions
-from ax_evals.server.web.state import Request
+from ax_evals.server.web.state import Request, state_of
+
+_GETS_THE_COOKIE = "Its redirect URI would be sent the cookie that signs you in here. It needs another address."
 
 
 @public_page
 async def authorize(request: Request) -> Response:
-    service = request.state["service"]
-    answer = await sessions.checked_form(request) if request.method == "POST" else None
-    caller = await sessions.session_caller(request)
+    answer = state_of(request).get("form")
+    # A client opens this page by itself, so the tab may well be locked. It can still connect one that stays blind.
+    caller = state_of(request).get("caller") if answer is None else await sender(request, may_be_locked=True)
     if caller:
-        service.rate_limiter.spend(caller.user_id)
+        await identify(request, caller)
     try:
         asked = FormRequest(request, request.scope["query_string"])
         client_id = asked.payload.client_id or ""
         if names_document(client_id) and answer is None:
             check_document_url(client_id)
             if caller is None:  # Only a signed-in person can make this server fetch anything.
-                return sessions.sign_in_redirect(request)
+                return redirect(sign_in_path(request))
             await _learn_client(request, caller, client_id)
     except OAuth2Error as error:
         return _refusal_page(request, error)
-    user = (await service.call(caller, "whoami"))["record"]["user"] if caller else None
-    return await Server.run(request, partial(_respond, request, asked, caller, user, answer))
+    if answer is not None and answer.get("decision") == "allow":
+        if answer.get("test_cases") == "reveal":
+            await confirm(request, "connect a client that can reveal test cases")
+        elif answer.get("administer") == "yes":
+            await confirm(request, "connect a client that can manage the organization")
+    return await Server.run(request, partial(_respond, request, asked, caller, answer))
 
 
 async def _learn_client(request: Request, caller: Caller, url: str) -> None:
@@ -57,25 +65,34 @@ async def _learn_client(request: Request, caller: Caller, url: str) -> None:
 
 
 def _respond(
-    request: Request, asked: FormRequest, caller: Caller | None, user: Any, answer: FormData | None, server: Server
+    request: Request, asked: FormRequest, caller: Caller | None, answer: FormData | None, server: Server
 ) -> Response:
+    settings = request.state["settings"]
     add_code_flow(server)
     try:
         flow = server.get_consent_grant(asked)
     except OAuth2Error as error:
         if not error.redirect_uri:  # RFC 6749 4.1.2.1: never to an address that is not the client's.
             return _refusal_page(request, error)
+        if sessions.receives_cookie(settings, error.redirect_uri):
+            return _refusal_page(request, InvalidRequestError(_GETS_THE_COOKIE))
         back = server.handle_error_response(asked, error)
         # RFC 9700 4.11.2: anyone can register a site, so only a trusted one is sent errors without a click.
         if caller and (stays_on_device(error.redirect_uri) or asked.client.origin == "issued"):
             return back
         return _refusal_page(request, error, back.headers["Location"])
+    if sessions.receives_cookie(settings, flow.redirect_uri or ""):
+        return _refusal_page(request, InvalidRequestError(_GETS_THE_COOKIE))
     if caller is None:
-        return sessions.sign_in_redirect(request)
+        return redirect(sign_in_path(request))
     offer = _Offer(server, flow, caller)
     if answer is None:
-        return render(request, "consent.html", form_action=False, offer=offer, user=user)
-    return server.create_authorization_response(asked, offer.read(answer), flow)
+        return render_form(request, "consent.html", None, form_action=False, offer=offer)
+    try:
+        consent = offer.read(answer)
+    except InvalidArgument as error:
+        return render_form(request, "consent.html", error, form_action=False, offer=offer)
+    return server.create_authorization_response(asked, consent, flow)
 
 
 class _Offer:
@@ -108,9 +125,9 @@ class _Offer:
             return None
         org_id = str(answer.get("org_id"))
         if org_id not in (org["id"] for org in self.organizations):
-            raise InvalidArgument("Go back and choose one of the organizations that admit this client.")
+            raise InvalidArgument("Choose one of the organizations that admit this client.")
         if self.may_reveal and answer.get("test_cases") not in ("hidden", "reveal"):
-            raise InvalidArgument("Go back and choose whether test cases stay hidden from this client.")
+            raise InvalidArgument("Choose whether test cases stay hidden from this client.")
         granted = set(self.scopes)
         if self.may_reveal and answer["test_cases"] == "reveal":
             granted.add(Scope.REVEAL)

@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from ax_evals.errors import InvalidArgument, ResourceExhausted, Unavailable
 from ax_evals.server.web.bodies import read_at_most
-from ax_evals.server.web.console.pages import Endpoint
+from ax_evals.server.web.console.frame import Endpoint
 from ax_evals.server.web.oauth.code_flow import add_code_flow
 from ax_evals.server.web.oauth.discovery import GRANT_TYPES
 from ax_evals.server.web.oauth.refresh_flow import RefreshFlow

@@ -9,7 +9,7 @@ from starlette.routing import BaseRoute, Route
 
 from ax_evals.server.identity.oauth_settings import oauth_settings
 from ax_evals.server.settings import Settings
-from ax_evals.server.web.console.pages import Endpoint
+from ax_evals.server.web.console.frame import Endpoint
 from ax_evals.server.web.oauth.discovery import resource_metadata, server_metadata
 from ax_evals.server.web.origins import addressed_origin
 from ax_evals.server.web.state import Request
@@ -28,8 +28,12 @@ def routes(settings: Settings) -> list[BaseRoute]:
         _open_route("POST", "/oauth/token", _on_first_use("endpoints", "token")),
         _open_route("POST", "/oauth/revoke", _on_first_use("endpoints", "revoke")),
         _open_route("POST", "/oauth/register", _on_first_use("endpoints", "register")),
-        Route("/oauth/authorize", _on_first_use("consent", "authorize"), methods=["GET", "POST"]),
     ]
+
+
+def consent_route() -> Route:
+    """It is served among the console's pages, where the session's cookie goes."""
+    return Route("/oauth/authorize", _on_first_use("consent", "authorize"), methods=["GET", "POST"])
 
 
 def _open_route(method: str, path: str, endpoint: Endpoint) -> Route:

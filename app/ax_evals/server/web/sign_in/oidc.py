@@ -20,6 +20,7 @@ class Person:
     subject: str
     verified_email: str | None
     name: str | None
+    checked_at: float | None  # When the provider last had them prove who they are, if it says.
 
 
 @cache
@@ -50,10 +51,12 @@ def _asking_the_provider() -> Iterator[None]:
         ) from None
 
 
-async def authorization_url(redirect_uri: str, state: str, *, nonce: str, code_verifier: str) -> str:
+async def authorization_url(redirect_uri: str, state: str, *, afresh: bool, nonce: str, code_verifier: str) -> str:
+    """`afresh` asks the provider to check the person again, though they are signed in there (OIDC Core 3.1.2.1)."""
+    again = {"prompt": "login", "max_age": "0"} if afresh else {}
     with _asking_the_provider():
         asked = await _provider().create_authorization_url(
-            redirect_uri, state=state, nonce=nonce, code_verifier=code_verifier
+            redirect_uri, state=state, nonce=nonce, code_verifier=code_verifier, **again
         )
         return str(asked["url"])
 
@@ -72,4 +75,5 @@ async def identify(redirect_uri: str, code: str, *, nonce: str, code_verifier: s
             subject=str(claims["sub"]),
             verified_email=plain_email(profile.get("email") or "") if verified else None,
             name=name[:200] if isinstance(name, str) and name.isprintable() else None,
+            checked_at=claims.get("auth_time"),
         )

@@ -1,4 +1,4 @@
-"""Signing in, joining and changing one's password. Each returns the cookie of a new session.
+"""Signing in, joining and changing one's password. Each moves the request to a new session.
 
 Several accounts may use one address (see `users.vouching_org_id`), and the password tells them apart. No connection
 is held while a hash is worked out.
@@ -14,7 +14,7 @@ from ax_evals.server.identity.joining import accept_invitation
 from ax_evals.server.identity.passwords import check_new_password, hash_password, matches
 from ax_evals.server.identity.tokens import revoke_everything
 from ax_evals.server.web.sign_in import throttle
-from ax_evals.server.web.sign_in.sessions import start_session
+from ax_evals.server.web.sign_in.sessions import adopt, start_session
 from ax_evals.server.web.sign_in.settings import sign_in_settings
 from ax_evals.server.web.state import Request
 
@@ -25,27 +25,36 @@ FAILURES_BY_EMAIL_AND_NETWORK, FAILURES_BY_EMAIL, FAILURES_BY_NETWORK = 10, 50, 
 _WRONG = "That email address and password do not match an account."
 
 
-async def sign_in(request: Request, email: str, password: str, invitation: Row | None = None) -> str:
+async def sign_in(request: Request, email: str, password: str, invitation: Row | None = None) -> None:
     account = await _account_with(request, plain_email(email) or "", password)
     if account is None:
         raise InvalidArgument(_WRONG)
-    return await _enter(request, account, invitation)
+    await _enter(request, account, invitation)
 
 
-async def sign_up(request: Request, invitation: Row, name: str | None, password: str) -> str:
+async def check_password(request: Request, user: Row, password: str) -> None:
+    """For someone who is signed in already. Wrong guesses count as they do at sign-in."""
+    account = await _account_with(request, user["email"], password, only=user["id"])
+    if account is None:
+        raise InvalidArgument("That password is not right.")
+
+
+async def sign_up(request: Request, invitation: Row, name: str | None, password: str) -> None:
     """Only the inviting organization vouches for the address, so other accounts that use it are not touched."""
     check_new_password(password)
     email = invitation["email"]
     if account := await _account_with(request, email, password):
-        return await _enter(request, account, invitation)
+        await _enter(request, account, invitation)
+        return
     hashed = await hash_password(password)
     async with _database(request).transaction("ax_auth") as session:
         user_id = await session.value("account_create", email=email, name=name, vouching_org_id=invitation["org_id"])
         await session.execute("password_set", user_id=user_id, hash=hashed)
-        return await start_session(request, session, user_id, await accept_invitation(session, invitation, user_id))
+        started = await start_session(request, session, user_id, await accept_invitation(session, invitation, user_id))
+    adopt(request, started)
 
 
-async def change_password(request: Request, user: Row, current: str, new: str, *, revoke_all: bool) -> str:
+async def change_password(request: Request, user: Row, current: str, new: str, *, revoke_all: bool) -> None:
     check_new_password(new)
     # This counts even when it succeeds, since a new password is also a guess at other accounts with this address.
     await _spend_attempt(request, user["email"])
@@ -65,7 +74,8 @@ async def change_password(request: Request, user: Row, current: str, new: str, *
         if revoke_all:
             await session.execute("acting_as", user_id=user["id"])
             await revoke_everything(session, user["id"])
-        return await start_session(request, session, user["id"])
+        started = await start_session(request, session, user["id"])
+    adopt(request, started)
 
 
 def _database(request: Request) -> Database:
@@ -86,11 +96,11 @@ async def _spend_attempt(request: Request, email: str) -> dict[str, int]:
     return limits
 
 
-async def _account_with(request: Request, email: str, password: str) -> Row | None:
+async def _account_with(request: Request, email: str, password: str, only: str | None = None) -> Row | None:
     limits = await _spend_attempt(request, email)
     async with _database(request).transaction("ax_auth", writes=False) as session:
         accounts = await session.rows("passwords_of_email", email=email)
-    for account in accounts or [{"hash": None}]:
+    for account in [each for each in accounts if only in (None, each["user_id"])] or [{"hash": None}]:
         if await matches(account["hash"], password):
             await throttle.refund(_database(request), limits)
             return account
@@ -102,8 +112,9 @@ async def _hold(session: Session, account: Row) -> None:
         raise InvalidArgument(_WRONG)
 
 
-async def _enter(request: Request, account: Row, invitation: Row | None) -> str:
+async def _enter(request: Request, account: Row, invitation: Row | None) -> None:
     async with _database(request).transaction("ax_auth") as session:
         await _hold(session, account)
         org_id = await accept_invitation(session, invitation, account["user_id"]) if invitation else None
-        return await start_session(request, session, account["user_id"], org_id)
+        started = await start_session(request, session, account["user_id"], org_id)
+    adopt(request, started)

@@ -1,5 +1,7 @@
 """Single sign-on: sends a browser to the identity provider, and finds the account of the person who comes back."""
 
+import time
+from dataclasses import dataclass
 from datetime import timedelta
 from secrets import token_urlsafe
 
@@ -8,14 +10,33 @@ from ax_evals.server.core.db.session import Row, Session
 from ax_evals.server.identity.joining import accept_invitation, find_invitation
 from ax_evals.server.identity.tokens import token_digest
 from ax_evals.server.web.sign_in import oidc, throttle
-from ax_evals.server.web.sign_in.sessions import browser_secret, start_session
+from ax_evals.server.web.sign_in.sealing import seal, unseal
+from ax_evals.server.web.sign_in.sessions import adopt, browser_secret, start_session
 from ax_evals.server.web.sign_in.settings import sign_in_settings
 from ax_evals.server.web.state import Request
 
 CALLBACK_PATH = "/login/sso/callback"
 STARTS_A_MINUTE = 300
+# How long ago the provider may have checked the person, with room for its clock to differ.
+_FRESH_SECONDS = 120
 
 _UNVERIFIED = "The identity provider has not verified your email address, so it cannot be matched to anything here."
+
+
+@dataclass(frozen=True)
+class WaitingForm:
+    """A form that goes on once the provider has checked the person afresh."""
+
+    action: str
+    fields: list[tuple[str, str]]
+    user_id: str | None  # Whose session stays as it is. With None, the visit signs in.
+
+
+@dataclass(frozen=True)
+class Arrival:
+    user_id: str
+    next_path: str
+    waiting: WaitingForm | None
 
 
 def _redirect_uri(request: Request) -> str:
@@ -33,12 +54,22 @@ def _flow_digest(request: Request, state: str) -> bytes:
     return token_digest(browser_secret(request, f"sso flow {state}"))
 
 
-async def begin(request: Request, next_path: str, invitation: Row | None = None, linking: str | None = None) -> str:
+def _form_secret(request: Request, state: str) -> str:
+    return browser_secret(request, f"sso form {state}")
+
+
+async def begin(
+    request: Request,
+    next_path: str,
+    invitation: Row | None = None,
+    linking: str | None = None,
+    waiting: WaitingForm | None = None,
+) -> str:
     """Returns the provider's address to send the browser to. `linking` is the signed-in user to connect."""
     redirect_uri, state, database = _redirect_uri(request), token_urlsafe(24), request.state["service"].database
     limits = {f"sso from {throttle.client_network(request)}": STARTS_A_MINUTE}
     await throttle.spend(database, limits, timedelta(minutes=1))
-    url = await oidc.authorization_url(redirect_uri, state, **_secrets(request, state))
+    url = await oidc.authorization_url(redirect_uri, state, afresh=waiting is not None, **_secrets(request, state))
     async with database.transaction("ax_auth") as session:
         await session.execute(
             "sso_flow_start",
@@ -46,12 +77,13 @@ async def begin(request: Request, next_path: str, invitation: Row | None = None,
             next_path=next_path,
             invitation_digest=invitation and invitation["digest"],
             linking_user_id=linking,
+            waiting_form=waiting and seal(_form_secret(request, state), waiting),
         )
     return url
 
 
-async def finish(request: Request) -> tuple[str, str]:
-    """Returns the new session's cookie, and where to go next."""
+async def finish(request: Request) -> Arrival:
+    """Moves the request to a new session, unless the visit only confirmed the present one."""
     redirect_uri, database = _redirect_uri(request), request.state["service"].database
     state, code = request.query_params.get("state", ""), request.query_params.get("code")
     if not code:
@@ -61,9 +93,18 @@ async def finish(request: Request) -> tuple[str, str]:
     if flow is None:
         raise PermissionDenied("This sign-in has expired, or was started in another browser. Start it again.")
     person = await oidc.identify(redirect_uri, code, **_secrets(request, state))
+    waiting = flow["waiting_form"] and unseal(_form_secret(request, state), flow["waiting_form"], WaitingForm)
+    if waiting and person.checked_at is not None and person.checked_at < time.time() - _FRESH_SECONDS:
+        raise PermissionDenied("The identity provider did not ask you to sign in again. Go back and try once more.")
     async with database.transaction("ax_auth") as session:
+        if waiting and waiting.user_id:
+            if waiting.user_id != await session.value("sso_user", issuer=person.issuer, subject=person.subject):
+                raise PermissionDenied("You signed in at the identity provider as someone else. Go back and try again.")
+            return Arrival(waiting.user_id, flow["next_path"], waiting)
         user_id, org_id = await _admit(session, person, flow)
-        return await start_session(request, session, user_id, org_id), flow["next_path"]
+        started = await start_session(request, session, user_id, org_id)
+    adopt(request, started)
+    return Arrival(user_id, flow["next_path"], waiting)
 
 
 async def _admit(session: Session, person: oidc.Person, flow: Row) -> tuple[str, str | None]:

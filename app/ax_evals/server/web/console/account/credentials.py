@@ -3,54 +3,64 @@
 from starlette.responses import Response
 
 from ax_evals.errors import AxError, InvalidArgument
-from ax_evals.server.core.access import Caller, Scope
+from ax_evals.server.core.access import Scope
 from ax_evals.server.core.operation import Payload
 from ax_evals.server.identity.scopes import MEANINGS
-from ax_evals.server.web.console.account.forms import CORRECTABLE, field
-from ax_evals.server.web.console.pages import page, redirect, render
+from ax_evals.server.web.console.calls import call
+from ax_evals.server.web.console.forms.confirming import confirm
+from ax_evals.server.web.console.forms.reading import CORRECTABLE, field
+from ax_evals.server.web.console.frame import account_page
+from ax_evals.server.web.console.links import org_path
+from ax_evals.server.web.console.pages import redirect, render, render_form
+from ax_evals.server.web.sign_in import sessions
 from ax_evals.server.web.state import Request
 
 
-async def _create_token(request: Request, caller: Caller) -> Payload:
-    scopes, days = request.state["form"].getlist("scope"), field(request, "days")
+async def _create_token(request: Request) -> Payload:
+    scopes, days, name = request.state["form"].getlist("scope"), field(request, "days"), field(request, "name")
     if not scopes:
         raise InvalidArgument("Choose at least one thing that the token may do.")
     if field(request, "test_cases") == "reveal":
         scopes.append(Scope.REVEAL.value)
-    values = {"name": field(request, "name"), "scopes": scopes, "expires_in_days": None if days == "never" else days}
-    created = await request.state["service"].call(
-        caller, "token_create", org_id=field(request, "org_id"), values=values
-    )
-    return dict(created["record"])
+    await confirm(request, f"create the token {name}")
+    values = {
+        "name": name,
+        "scopes": scopes,
+        "expires_in_days": None if days == "never" else days,
+        "one_organization": field(request, "works_in") != "all",
+    }
+    return dict((await call(request, "token_create", values=values))["record"])
 
 
-@page
-async def tokens(request: Request, caller: Caller) -> Response:
+@account_page
+async def tokens(request: Request) -> Response:
     issued: Payload | None = None
     error: AxError | None = None
     if request.method == "POST":
         try:
-            issued = await _create_token(request, caller)
+            issued = await _create_token(request)
         except CORRECTABLE as refusal:
             error = refusal
-    listed = await request.state["service"].call(caller, "token_list", page_token=request.query_params.get("page"))
-    status = error.status if error else 200
-    return render(request, "account/tokens.html", status, listed=listed, issued=issued, error=error, meanings=MEANINGS)
+    listed = await call(request, "token_list", page_token=request.query_params.get("page"))
+    return render_form(request, "account/tokens.html", error, listed=listed, issued=issued, meanings=MEANINGS)
 
 
-@page
-async def revoke_token(request: Request, caller: Caller) -> Response:
-    await request.state["service"].call(caller, "token_revoke", token_id=field(request, "id"))
-    return redirect("/account/tokens")
+@account_page
+async def revoke_token(request: Request) -> Response:
+    await call(request, "token_revoke", token_id=field(request, "id"))
+    return redirect(f"{org_path(request)}/account/tokens?done=revoked")
 
 
-@page
-async def apps(request: Request, caller: Caller) -> Response:
-    listed = await request.state["service"].call(caller, "app_list", page_token=request.query_params.get("page"))
+@account_page
+async def apps(request: Request) -> Response:
+    listed = await call(request, "app_list", page_token=request.query_params.get("page"))
     return render(request, "account/apps.html", listed=listed)
 
 
-@page
-async def revoke_app(request: Request, caller: Caller) -> Response:
-    await request.state["service"].call(caller, "app_revoke", app_id=field(request, "id"))
-    return redirect("/account/apps")
+@account_page
+async def revoke_app(request: Request) -> Response:
+    await call(request, "app_revoke", app_id=field(request, "id"))
+    if sessions.shares_host(request.state["settings"]):
+        # An app on this machine may have got hold of the cookie, which must not outlast its grant.
+        await sessions.renew(request, request.state["caller"])
+    return redirect(f"{org_path(request)}/account/apps?done=disconnected")

@@ -3,30 +3,29 @@
 from starlette.responses import Response
 
 from ax_evals.errors import AxError
-from ax_evals.server.core.access import Caller
-from ax_evals.server.web.console.account.forms import CORRECTABLE, field
-from ax_evals.server.web.console.pages import page, redirect, render
-from ax_evals.server.web.sign_in import password_sign_in, sessions, single_sign_on
+from ax_evals.server.web.console.calls import call
+from ax_evals.server.web.console.forms.confirming import ways_of
+from ax_evals.server.web.console.forms.reading import CORRECTABLE, field
+from ax_evals.server.web.console.frame import account_page
+from ax_evals.server.web.console.links import org_path
+from ax_evals.server.web.console.pages import redirect, render_form
+from ax_evals.server.web.sign_in import password_sign_in, single_sign_on
+from ax_evals.server.web.sign_in.addresses import without_root
 from ax_evals.server.web.sign_in.settings import sign_in_settings
 from ax_evals.server.web.state import Request
 
 
-async def _show(request: Request, caller: Caller, error: AxError | None = None) -> Response:
-    ways = sign_in_settings()
-    async with request.state["service"].database.transaction("ax_auth", writes=False) as session:
-        has = await session.row("sign_in_methods", user_id=caller.user_id, issuer=ways.oidc_issuer)
-    status = error.status if error else 200
-    return render(
-        request, "account/profile.html", status, form_action=not ways.oidc_issuer, error=error, ways=ways, has=has
-    )
+async def _show(request: Request, error: AxError | None = None) -> Response:
+    ways, has = sign_in_settings(), await ways_of(request, request.state["caller"].user_id)
+    return render_form(request, "account/profile.html", error, form_action=not ways.oidc_issuer, ways=ways, has=has)
 
 
-@page
-async def account(request: Request, caller: Caller) -> Response:
+@account_page
+async def account(request: Request) -> Response:
     if request.method != "POST":
-        return await _show(request, caller)
+        return await _show(request)
     try:
-        cookie = await password_sign_in.change_password(
+        await password_sign_in.change_password(
             request,
             request.state["identity"]["user"],
             field(request, "current"),
@@ -34,16 +33,17 @@ async def account(request: Request, caller: Caller) -> Response:
             revoke_all=bool(field(request, "revoke_all")),
         )
     except CORRECTABLE as error:
-        return await _show(request, caller, error)
-    return sessions.set_cookie(request, redirect("/account?changed=password"), cookie)
+        return await _show(request, error)
+    return redirect(f"{org_path(request)}/account?done=password")
 
 
-@page
-async def connect_sso(request: Request, caller: Caller) -> Response:
-    return redirect(await single_sign_on.begin(request, "/account", linking=caller.user_id))
+@account_page
+async def connect_sso(request: Request) -> Response:
+    back = without_root(f"{org_path(request)}/account")
+    return redirect(await single_sign_on.begin(request, back, linking=request.state["caller"].user_id))
 
 
-@page
-async def switch_organization(request: Request, caller: Caller) -> Response:
-    await request.state["service"].call(caller, "organization_switch", org_id=field(request, "org_id"))
-    return redirect("/")
+@account_page
+async def switch_organization(request: Request) -> Response:
+    chosen = await call(request, "organization_switch", org_id=field(request, "org_id"))
+    return redirect(f"{org_path(request, chosen['record']['id'])}/")

@@ -2,8 +2,9 @@
 
 from starlette.responses import Response
 
-from ax_evals.server.core.access import Caller
-from ax_evals.server.web.console.pages import page, render
+from ax_evals.server.web.console.calls import call
+from ax_evals.server.web.console.frame import page
+from ax_evals.server.web.console.pages import render
 from ax_evals.server.web.state import Request
 
 # What the filter offers. An action that is not here is still listed, under its own name.
@@ -34,7 +35,7 @@ ACTIONS = {
 
 
 @page
-async def audit_log(request: Request, caller: Caller) -> Response:
+async def audit_log(request: Request) -> Response:
     action, token = request.query_params.get("action", ""), request.query_params.get("page")
-    listed = await request.state["service"].call(caller, "audit_list", action=action, page_token=token)
+    listed = await call(request, "audit_list", action=action, page_token=token)
     return render(request, "admin/audit.html", listed=listed, actions=ACTIONS, action=action)

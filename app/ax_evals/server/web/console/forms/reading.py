@@ -1,0 +1,61 @@
+"""Reading a sent form, and telling whether one of this site's pages sent it."""
+
+import hmac
+from urllib.parse import parse_qsl
+
+from starlette.datastructures import FormData
+
+from ax_evals.errors import (
+    AlreadyExists,
+    FailedPrecondition,
+    InvalidArgument,
+    PermissionDenied,
+    ResourceExhausted,
+)
+from ax_evals.server.settings import KIB, MIB
+from ax_evals.server.web.bodies import read_at_most
+from ax_evals.server.web.sign_in import sessions
+from ax_evals.server.web.state import Request
+
+MAX_PUBLIC_FORM_BYTES = 512 * KIB
+# Room for the largest case, typed before the session ended. Anyone may send this much.
+MAX_SIGNED_OUT_FORM_BYTES = 4 * MIB
+_MAX_FIELDS = 200
+
+# Refusals that are shown beside the form, since the person can put them right there.
+CORRECTABLE = (InvalidArgument, AlreadyExists, FailedPrecondition, ResourceExhausted)
+
+
+def field(request: Request, name: str) -> str:
+    """A field of the sent form, which is empty if it was not sent."""
+    return str(request.state["form"].get(name, ""))
+
+
+async def read_form(request: Request, max_bytes: int) -> FormData:
+    if "origin" in request.headers and not _browser_vouches(request):
+        raise PermissionDenied("This form was sent from another site, so nothing was done.")
+    body = await read_at_most(request, max_bytes)
+    try:
+        return FormData([*parse_qsl(body.decode(), keep_blank_values=True, max_num_fields=_MAX_FIELDS)])
+    except ValueError:
+        raise InvalidArgument("The form could not be read. Reload the page and try again.") from None
+
+
+def has_current_token(request: Request) -> bool:
+    """False for a page that was opened before the browser last signed in or out."""
+    expected = sessions.sent_cookie(request) and sessions.csrf_token(request)
+    return bool(expected and hmac.compare_digest(field(request, "csrf_token").encode(), expected.encode()))
+
+
+def is_from_own_page(request: Request) -> bool:
+    return has_current_token(request) or _browser_vouches(request)
+
+
+def _browser_vouches(request: Request) -> bool:
+    """No page can set these headers."""
+    public_url = request.state["settings"].public_url
+    as_addressed = f"{public_url.partition(':')[0]}://{request.headers.get('host')}"
+    return (
+        request.headers.get("origin") in (public_url, as_addressed)
+        or request.headers.get("sec-fetch-site") == "same-origin"
+    )
