@@ -79,8 +79,14 @@ class Unavailable(AxError):
     status = 503
 
 
+class InDoubt(Unavailable):
+    """A write's answer was lost, so it may have taken effect. Only a call that is harmless to repeat may be retried."""
+
+    status = 504
+
+
 class Internal(AxError):
     status = 500
 
 
-BY_CODE: dict[str, type[AxError]] = {error.__name__: error for error in AxError.__subclasses__()}
+BY_CODE: dict[str, type[AxError]] = {error.__name__: error for error in (*AxError.__subclasses__(), InDoubt)}

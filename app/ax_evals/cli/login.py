@@ -48,7 +48,7 @@ def login(
             # Some browsers hold the call until they are closed.
             threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
 
-    with connect() as http:
+    with connect(url) as http:
         try:
             tokens = sign_in(http, url, [*(scope or USUAL_SCOPES), *(["org:admin"] if admin else [])], show)
         except httpx2.TransportError as error:
@@ -73,7 +73,7 @@ def logout(url: str | None = None, /, *, json: JsonFlag = False) -> None:
     url = server_url(url)
     with logins.editing() as stored:
         tokens = stored.servers.pop(url, None)
-    with connect() as http:
+    with connect(url) as http:
         revoked = tokens is not None and _revoke(http, url, tokens)
     if json:
         print_json({"url": url, "was_signed_in": tokens is not None, "revoked": revoked})

@@ -1,6 +1,7 @@
 """Calling any operation on one server. The handles on datasets and runs are built on this."""
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Callable, Iterator
 from typing import Any, Self, overload
 
 import msgspec
@@ -12,6 +13,7 @@ from ax_evals.errors import InvalidArgument
 from ax_evals.records.identity import Identity
 
 PAGE_SIZE = 200
+KEYS_PAGE_SIZE = 10_000
 
 
 class Connection:
@@ -25,11 +27,22 @@ class Connection:
         org: str | None = None,
         retries: int = 5,
         timeout: float = 600,
+        outage_wait: float = 600,
     ) -> None:
         self.url = server_url(url)
         self.org = org
         credentials = find_credentials(self.url, token, client_id, client_secret)
         self.transport = Transport(self.url, credentials, retries=retries, timeout=timeout)
+        self.before_close: set[Callable[[], None]] = set()
+        self._outage_wait = outage_wait
+        self._patience = 0.0
+
+    @property
+    def patient(self) -> Self:
+        """The same connection, but its calls go on retrying for `outage_wait` seconds."""
+        patient = copy.copy(self)
+        patient._patience = self._outage_wait
+        return patient
 
     @overload
     def call(self, operation: str, /, **arguments: Any) -> Record: ...
@@ -72,13 +85,15 @@ class Connection:
         return encode(given, "An argument")
 
     def call_encoded(self, operation: str, body: bytes, *, repeatable: bool = False) -> Record:
-        response = self.transport.send(operation, body, repeatable=repeatable)
+        response = self.transport.send(operation, body, repeatable=repeatable, patience=self._patience)
         try:
             return msgspec.json.decode(response.content, type=Record)
         except msgspec.DecodeError:
             raise InvalidArgument(f"{self.url} does not answer like an ax-evals server. Check AX_URL.") from None
 
     def close(self) -> None:
+        for send_the_rest in list(self.before_close):
+            send_the_rest()
         self.transport.http.close()
 
     def __enter__(self) -> Self:

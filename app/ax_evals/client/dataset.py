@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import secrets
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from datetime import UTC, datetime
@@ -12,16 +11,14 @@ from typing import Any
 import httpx2
 import msgspec
 
-from ax_evals.client.connection import Connection
+from ax_evals.client.connection import KEYS_PAGE_SIZE, Connection
 from ax_evals.client.records import Case, ImportCounts, Record, checked
 from ax_evals.client.run import Run
-from ax_evals.client.transport import no_answer
-from ax_evals.errors import FailedPrecondition
+from ax_evals.client.transport import Backoff, no_answer
+from ax_evals.errors import FailedPrecondition, InvalidArgument
 from ax_evals.records.datasets import CaseKey, Reveal, Version
 from ax_evals.records.datasets import Dataset as DatasetRecord
 from ax_evals.records.runs import Run as RunRecord
-
-KEYS_PAGE_SIZE = 10_000
 
 
 class Dataset:
@@ -83,24 +80,30 @@ class DatasetVersion:
 
     def cases(self, split: str | None = None, *, allow_redacted: bool = False) -> Iterator[Case]:
         """The cases in key order. A hidden one is an error, so that no harness is ever scored on `None`."""
-        decode = msgspec.json.Decoder(Case).decode
-        # Saved to a file first: a harness may spend hours on the cases, and a stream would not stay open that long.
-        with tempfile.TemporaryFile() as spool:
-            spool.writelines(self.export(split))
-            spool.seek(0)
-            if not allow_redacted and any(decode(line).redacted_held_out for line in spool):
-                raise FailedPrecondition(
-                    f"The test split of version {self.number} is hidden. Ask for another split, or call reveal() "
-                    "(RecordReveal, which is audited and needs the heldout:reveal scope)."
-                )
-            spool.seek(0)
-            yield from map(decode, spool)
+        # Page by page: a stream would not stay open for the hours that a harness may take, and a file would put test
+        # cases on the disk.
+        client = self.client.patient
+        if not allow_redacted and split is None:
+            first = client.call("dataset_version_cases", **self.address, split="test", page_size=1)["rows"]
+            if first and first[0]["redacted_held_out"]:
+                raise self._hidden()
+        for row in client.rows("dataset_version_cases", **self.address, split=split):
+            case = msgspec.convert(row, Case)
+            if case.redacted_held_out and not allow_redacted:
+                raise self._hidden()
+            yield case
+
+    def _hidden(self) -> FailedPrecondition:
+        return FailedPrecondition(
+            f"The test split of version {self.number} is hidden. Ask for another split, or call reveal() "
+            "(RecordReveal, which is audited and needs the heldout:reveal scope)."
+        )
 
     def export(self, split: str | None = None, *, redact: bool = False) -> Iterator[bytes]:
         """Snapshot rows as chunks of JSON Lines. A dropped stream resumes where it broke off."""
         transport = self.client.transport
         body = self.client.encode_arguments({**self.address, "split": split, "redact": redact})
-        lines_given = attempt = 0
+        lines_given, backoff = 0, Backoff(transport.retries)
         while True:
             try:
                 with closing(transport.send("dataset_cases_export", body, stream=True)) as response:
@@ -109,20 +112,37 @@ class DatasetVersion:
                         yield lines
                 return
             except httpx2.TransportError as error:
-                transport.wait_or_raise(no_answer(transport.url, error), attempt)
-                attempt += 1
+                backoff.wait_or_raise(no_answer(transport.url, error))
 
     def start_run(
-        self, name: str | None = None, *, metadata: dict[str, Any] | None = None, started_at: str | None = None
+        self,
+        name: str | None = None,
+        *,
+        metadata: dict[str, Any] | None = None,
+        started_at: str | None = None,
+        scores_test: bool = False,
+        expected_results: int | None = None,
     ) -> Run:
-        """Starts a run, or returns the one that has this name and these values already."""
-        # The client chooses the name, so that a repeated request finds the first run and does not start another.
-        name = name or f"run-{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
-        values = {"version": self.number, "name": name, "metadata": metadata, "started_at": started_at}
+        """Starts a run, or returns the one that has this name and these values already.
+
+        With `scores_test`, it is refused now if test results would be refused later. With `expected_results`,
+        several processes can share the run: none of them finishes it until it holds that many.
+        """
+        if expected_results is not None and (not name or expected_results < 1):
+            raise InvalidArgument("expected_results must be at least 1, and needs the name that the processes share.")
+        values = {
+            "version": self.number,
+            # The client chooses the name, so that a repeated request finds the first run and does not start another.
+            "name": name or f"run-{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}",
+            "metadata": metadata,
+            "started_at": started_at,
+            "scores_test": scores_test or None,
+        }
         given = {field: value for field, value in values.items() if value is not None}
         body = self.client.encode_arguments({**self.address, "version": None, "values": given})
-        record = self.client.call_encoded("eval_run_create", body, repeatable=True)["record"]
-        return Run(self.client, self.dataset.eval_address, checked(record, RunRecord, "eval_run_create"))
+        answer = self.client.patient.call_encoded("eval_run_create", body, repeatable=True)
+        record = checked(answer["record"], RunRecord, "eval_run_create")
+        return Run(self.client, self.dataset.eval_address, record, named=bool(name), expected_results=expected_results)
 
 
 def _line_batches(chunks: Iterable[bytes], skip: int) -> Iterator[bytes]:

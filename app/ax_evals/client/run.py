@@ -1,85 +1,137 @@
-"""Recording a run's results, in batches."""
+"""A run that is being recorded, and the rules for when it may be frozen."""
 
-import threading
-import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Set
 from types import TracebackType
 from typing import Any, Self
 
-from ax_evals.client.connection import Connection
-from ax_evals.client.records import checked, encode
-from ax_evals.errors import AxError, InvalidArgument
-from ax_evals.records.runs import RecordCounts
+from ax_evals.client import sender
+from ax_evals.client.connection import KEYS_PAGE_SIZE, Connection
+from ax_evals.client.records import Case
+from ax_evals.client.results import outgoing, refusal, verdict
+from ax_evals.client.transport import log
+from ax_evals.errors import AxError, FailedPrecondition, Unavailable
+from ax_evals.records.datasets import CaseKey
 from ax_evals.records.runs import Run as RunRecord
 
-BATCH_RESULTS = 1000
-BATCH_BYTES = 4 * 2**20
-BATCH_SECONDS = 5
+_SHARING_ADVICE = "Processes that share a run must each give start_run(expected_results=...)."
 
 
 class Run:
     """As a context manager it finishes the run: `completed`, `failed` on an exception, `cancelled` on Ctrl-C.
 
-    Several threads may record into one run.
+    A finished run is frozen, so it is left `running` whenever more results may come: after an outage or a refusal,
+    and while other processes record into it. Threads and forked workers may all record through one `Run`.
     """
 
-    def __init__(self, client: Connection, eval_address: Mapping[str, str], record: RunRecord) -> None:
+    def __init__(
+        self,
+        client: Connection,
+        eval_address: Mapping[str, str],
+        record: RunRecord,
+        *,
+        named: bool = False,
+        expected_results: int | None = None,
+    ) -> None:
+        """`named` says that the caller chose the name, so an earlier or a parallel process may have used it too."""
         self.client = client
         self.info = record
         self.id: str = record["id"]
         self.address = {**eval_address, "run_id": self.id}
-        self.recorded = 0
-        self.unchanged = 0
-        self._batch: list[bytes] = []
-        self._batch_bytes = 0
-        self._sent_at = time.monotonic()
-        self._lock = threading.RLock()
+        self._eval_address = eval_address
+        self._named = named
+        self._expected_results = expected_results
+        self._sender = sender.Sender(client.patient, self.address)
+        self._earlier = self._fetch_stored() if named else frozenset()
+        self._resumed = False
+        self._repeats: set[tuple[str, int]] = set()
+
+    @property
+    def recorded(self) -> int:
+        """How many results this process has stored."""
+        return self._sender.recorded
+
+    @property
+    def unchanged(self) -> int:
+        """How many of this process's results the run already had."""
+        return self._sender.unchanged + len(self._repeats)
+
+    def stored(self) -> Set[tuple[str, int]]:
+        """The case key and trial of each result that the run already held when `start_run` returned it."""
+        self._resumed = True
+        return self._earlier
+
+    def remaining(self, cases: Iterable[Case], trial: int = 1) -> Iterator[Case]:
+        """Those of the cases that an earlier process left without a result for this trial."""
+        stored = self.stored()
+        return (case for case in cases if (case.case_key, trial) not in stored)
 
     def record(self, case_key: str, status: str | None = None, *, passed: bool | None = None, **fields: Any) -> None:
-        """Queues one result. Give its `status`, or just `passed`.
+        """Checks and queues one result. Give its `status`, or just `passed`.
 
         `fields` are trial, scores, output, error, latency_ms, cost_usd, tokens, assertions and events.
         """
         if (status is None) == (passed is None):
-            raise InvalidArgument("Give a result either `status` or `passed`.")
-        status = status or ("passed" if passed else "failed")
-        self.add({"case_key": case_key, "status": status, **fields})
+            raise refusal(case_key, "give it either `status` or `passed`")
+        self.add({"case_key": case_key, "status": verdict(case_key, passed) if status is None else status, **fields})
 
     def add(self, result: Mapping[str, Any]) -> None:
-        """Queues one result, given as `eval_results_record` takes it."""
-        encoded = encode(result, f"The result for {result.get('case_key')!r}")
-        with self._lock:
-            if self._batch_bytes + len(encoded) > BATCH_BYTES:
-                self.flush()
-            self._batch.append(encoded)
-            self._batch_bytes += len(encoded)
-            if len(self._batch) >= BATCH_RESULTS or time.monotonic() - self._sent_at > BATCH_SECONDS:
-                self.flush()
+        """Checks and queues one result, given as `eval_results_record` takes it. It waits while the queue is full."""
+        if (status := self.info["status"]) != "running":
+            raise FailedPrecondition(
+                f"The run {self.info['name']!r} has already finished as {status}, and is frozen. Start another run. "
+                + _SHARING_ADVICE
+            )
+        ready = outgoing(result)
+        if ready.surely_valid and (place := (ready.case_key, ready.trial)) in self._earlier:
+            if not self._repeats:
+                log.warning(
+                    "The run %r is being resumed, and keeps the %s results that it had. "
+                    "run.remaining(cases) saves scoring those cases again.",
+                    self.info["name"],
+                    f"{len(self._earlier):,}",
+                )
+            self._repeats.add(place)
+        else:
+            self._sender.add(ready)
 
-    def flush(self) -> None:
-        """Sends what is queued. If that fails it stays queued, so the run cannot complete without it."""
-        with self._lock:
-            if self._batch:
-                arguments = self.client.encode_arguments(self.address)
-                body = b'%b,"results":[%b]}' % (arguments[:-1], b",".join(self._batch))
-                answer = self.client.call_encoded("eval_results_record", body)
-                counts = checked(answer["record"], RecordCounts, "eval_results_record")
-                self.recorded += counts["recorded"]
-                self.unchanged += counts["unchanged"]
-                self._batch, self._batch_bytes = [], 0
-            self._sent_at = time.monotonic()
+    def flush(self, timeout: float | None = None) -> None:
+        """Waits until what is queued is stored. Raises, once, for the results that the server refused."""
+        self._sender.flush(timeout)
 
     def finish(self, status: str = "completed", *, finished_at: str | None = None) -> RunRecord:
         """Sends what is queued and freezes the run. Returns it with its summary."""
         self.flush()
-        return self._freeze(status, finished_at)
+        if status == "completed" and (lacking := self._lacking()):
+            raise FailedPrecondition(f"The run lacks {lacking:,} of its expected results, so it stays open.")
+        return self._freeze(self.client.patient, status, finished_at)
 
-    def _freeze(self, status: str, finished_at: str | None = None) -> RunRecord:
-        self.info = self.client.record(
-            "eval_run_finish", RunRecord, **self.address, status=status, finished_at=finished_at
-        )
+    def _freeze(self, client: Connection, status: str, finished_at: str | None = None) -> RunRecord:
+        self.info = client.record("eval_run_finish", RunRecord, **self.address, status=status, finished_at=finished_at)
         return self.info
+
+    def _fetch_stored(self) -> frozenset[tuple[str, int]]:
+        rows = self.client.patient.rows("eval_results", **self.address, fields=["case_key", "trial"])
+        return frozenset((row["case_key"], row["trial"]) for row in rows)
+
+    def _lacking(self) -> int:
+        return max(0, self._expected_results - len(self._fetch_stored())) if self._expected_results else 0
+
+    def _others_are_unfinished(self) -> bool:
+        """Whether the run has results from another process, and has begun a split or a trial that is not yet whole."""
+        if not self._named:
+            return False
+        stored = self._fetch_stored()
+        own = self.recorded + self._sender.unchanged + len(self._earlier if self._resumed else self._repeats)
+        if len(stored) <= own:
+            return False
+        if not self.info["content_hash"]:  # Without a snapshot, nothing says which cases there are.
+            return True
+        version = {**self._eval_address, "dataset_id": self.info["dataset_id"], "version": self.info["version"]}
+        cases = list(self.client.patient.rows("dataset_case_keys", CaseKey, **version, page_size=KEYS_PAGE_SIZE))
+        trials = Counter(case_key for case_key, _ in stored)
+        begun = {case["split"] for case in cases if case["case_key"] in trials}
+        return len({trials[case["case_key"]] for case in cases if case["split"] in begun}) > 1
 
     def __enter__(self) -> Self:
         return self
@@ -87,19 +139,41 @@ class Run:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        if self.info["status"] != "running":
-            if error is None:
-                self.flush()
-        elif error is None or (isinstance(error, SystemExit) and not error.code):
-            try:
-                self.finish()
-            except AxError:
-                with suppress(AxError):
-                    self._freeze("failed")
-                raise
-        else:
-            # The harness's own exception is the one worth seeing.
-            with suppress(AxError):
-                self.flush()
-            with suppress(AxError):
-                self._freeze("cancelled" if isinstance(error, KeyboardInterrupt) else "failed")
+        if self._sender.forked or self.info["status"] != "running":
+            return
+        if error is None or (isinstance(error, SystemExit) and not error.code):
+            self._complete_if_last()
+            return
+        try:
+            self._stop(error)
+        except AxError as second:  # The harness's own exception is the one to raise.
+            if second.message != str(error):
+                log.warning("%s", second.message)
+        if self.info["status"] == "running":
+            log.warning("The run %r stays open. Start it again under that name to go on.", self.info["name"])
+
+    def _complete_if_last(self) -> None:
+        try:
+            self.flush()
+        except AxError as error:
+            error.add_note(f"The run {self.info['name']!r} stays open. Start it again under that name to go on.")
+            raise
+        if self._expected_results is not None:
+            if self._lacking():
+                return
+        elif self._others_are_unfinished():
+            log.warning(
+                "The run %r stays open: it has results from another process, and cases without one. "
+                "It is completed by the process that fills it, or by run.finish(). %s",
+                self.info["name"],
+                _SHARING_ADVICE,
+            )
+            return
+        self._freeze(self.client.patient, "completed")
+
+    def _stop(self, error: BaseException) -> None:
+        interrupted = isinstance(error, KeyboardInterrupt)
+        # After Ctrl-C, or an outage that was already waited for, nobody wants to wait for minutes.
+        self.flush(sender.LAST_CHANCE_SECONDS if interrupted or isinstance(error, Unavailable) else None)
+        if not isinstance(error, AxError) and self._expected_results is None and not self._others_are_unfinished():
+            self._freeze(self.client, "cancelled" if interrupted else "failed")

@@ -10,6 +10,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, Validati
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from ax_evals.errors import InvalidArgument
+from ax_evals.records import limits
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 LOOPBACK_HOSTS = ("127.0.0.1", "::1", "localhost")
@@ -42,15 +43,15 @@ class Settings(Environment):
 
     rate_limit: NonNegativeInt = 6000
     max_case_bytes: PositiveInt = MIB
-    max_result_bytes: PositiveInt = 8 * MIB
+    max_result_bytes: PositiveInt = limits.DEFAULT_MAX_RESULT_BYTES
     max_note_bytes: PositiveInt = 256 * KIB
     max_request_bytes: PositiveInt = 16 * MIB
     max_import_bytes: PositiveInt = GIB
     # The ceilings are what the MCP transport can parse, and what fits in a PostgreSQL index entry.
-    max_json_depth: int = Field(64, ge=1, le=180)
-    max_name_length: int = Field(512, ge=1, le=600)
+    max_json_depth: int = Field(limits.DEFAULT_MAX_JSON_DEPTH, ge=1, le=180)
+    max_name_length: int = Field(limits.DEFAULT_MAX_NAME_LENGTH, ge=1, le=600)
     max_tags: NonNegativeInt = 64
-    max_graders: PositiveInt = 256
+    max_graders: PositiveInt = limits.DEFAULT_MAX_GRADERS
 
     @field_validator("allowed_origins", mode="before")
     @classmethod

@@ -7,6 +7,7 @@ from typing import Annotated, Any, cast
 from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, ValidationInfo
 from pydantic_core import to_json
 
+from ax_evals.records.limits import MAX_TRIAL
 from ax_evals.server.core.json_values import check_storable, check_unicode
 from ax_evals.server.settings import Settings
 
@@ -106,7 +107,7 @@ Id = Annotated[str, AfterValidator(_a_uuid)]
 Note = Annotated[str, AfterValidator(_plain_text), NoteSized]
 Tags = Annotated[list[Label], Field(fail_fast=True), at_most("max_tags", "tags"), AfterValidator(_distinct)]
 VersionNumber = Annotated[int, Field(ge=1, le=2**31 - 2), NoBoolean]
-Trial = Annotated[int, Field(ge=1, le=10_000), NoBoolean]
+Trial = Annotated[int, Field(ge=1, le=MAX_TRIAL), NoBoolean]
 Time = Annotated[AwareDatetime, BeforeValidator(_written_time), AfterValidator(_in_utc)]
 
 UserJson = Annotated[Any, AfterValidator(_storable)]

@@ -5,12 +5,10 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field, ValidatorFunctionWrapHandler, WithJsonSchema, WrapValidator
 
 from ax_evals.records.datasets import Split
+from ax_evals.records.limits import LARGEST_NUMBER, LARGEST_TOKEN_COUNT, MAX_TOKEN_COUNTS, MAX_TOKEN_NAME_LENGTH
 from ax_evals.records.runs import ResultStatus
 from ax_evals.server.core.arguments import Values
 from ax_evals.server.core.fields import Label, NoBoolean, Time, Trial, UserJson, UserText, at_most, rfc3339
-
-# Far from where a sum of squares would overflow.
-_LARGEST_NUMBER = 1e100
 
 
 def _as_written(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -20,17 +18,16 @@ def _as_written(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
 
 def _counts(tokens: Any) -> Any:
     counts = tokens.values() if isinstance(tokens, dict) else [tokens]
-    if len(counts) > 32 or not all(type(count) is int and 0 <= count < 2**63 for count in counts):
-        raise ValueError("must be a count, or an object of up to 32 counts")
-    if isinstance(tokens, dict) and not all(len(name) <= 64 and name.isprintable() for name in tokens):
-        raise ValueError("must name its counts in up to 64 printable characters")
+    if len(counts) > MAX_TOKEN_COUNTS or not all(type(n) is int and 0 <= n <= LARGEST_TOKEN_COUNT for n in counts):
+        raise ValueError(f"must be a count, or an object of up to {MAX_TOKEN_COUNTS} counts")
+    names = tokens if isinstance(tokens, dict) else ()
+    if not all(len(name) <= MAX_TOKEN_NAME_LENGTH and name.isprintable() for name in names):
+        raise ValueError(f"must name its counts in up to {MAX_TOKEN_NAME_LENGTH} printable characters")
     return tokens
 
 
-Score = Annotated[
-    float, Field(ge=-_LARGEST_NUMBER, le=_LARGEST_NUMBER, allow_inf_nan=False), WrapValidator(_as_written)
-]
-Amount = Annotated[float, Field(ge=0, le=_LARGEST_NUMBER, allow_inf_nan=False), NoBoolean]
+Score = Annotated[float, Field(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER, allow_inf_nan=False), WrapValidator(_as_written)]
+Amount = Annotated[float, Field(ge=0, le=LARGEST_NUMBER, allow_inf_nan=False), NoBoolean]
 Tokens = Annotated[
     Any,
     AfterValidator(_counts),

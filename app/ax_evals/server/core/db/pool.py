@@ -9,7 +9,7 @@ from typing import Any, Literal
 import asyncpg
 import structlog
 
-from ax_evals.errors import AxError, Unavailable
+from ax_evals.errors import AxError, InDoubt, Unavailable
 from ax_evals.server.core.db.queries import sql
 from ax_evals.server.core.db.refusals import as_refusal
 from ax_evals.server.core.db.session import Row, Session, use_plain_types
@@ -60,6 +60,17 @@ def _begin(role: DatabaseRole, writes: bool, statement_seconds: float, lock_seco
         statement_ms=int(1000 * statement_seconds),
         lock_ms=int(1000 * lock_seconds),
     )
+
+
+async def _commit(connection: Any) -> None:
+    try:
+        await connection.execute("commit")
+    except _UNREACHABLE as error:
+        log.warning("database_lost_at_commit", error=type(error).__name__)
+        _discard(connection)
+        raise InDoubt(
+            "The database was lost while saving. The call may have taken effect; check before repeating it."
+        ) from None
 
 
 class Database:
@@ -125,7 +136,7 @@ class Database:
                     await connection.execute(begin, timeout=settings.pool_timeout)
                     yield session
                     if writes:
-                        await connection.execute("commit")
+                        await _commit(connection)
                 except BaseException as error:
                     await self._abandon(connection, error)
                     if refusal := await as_refusal(error, session):
