@@ -1,3 +1,4 @@
+import os
 from contextlib import suppress
 
 import pytest
@@ -25,6 +26,14 @@ def test_each_code_raises_its_class(scripted, scripted_client, error):
     assert len(scripted.requests) == (4 if error in (errors.Unavailable, errors.ResourceExhausted) else 1)
 
 
+def test_a_patient_call_waits_for_ten_minutes_and_says_so(scripted, scripted_client, waits, caplog):
+    scripted.otherwise = lambda request: refusal(errors.Unavailable)
+    with pytest.raises(errors.Unavailable):
+        scripted_client.patient.call("agent_list")
+    assert 600 <= sum(waits) < 610
+    assert ["Trying again for up to" in message for message in caplog.messages] == [True]
+
+
 def test_a_refused_write_is_retried_after_the_wait_that_was_asked_for(scripted, scripted_client, waits):
     scripted.script = [refusal(errors.ResourceExhausted, **{"Retry-After": 7}), refusal(errors.Unavailable), DONE]
     assert scripted_client.record("dataset_publish") == {"done": True}
@@ -32,7 +41,9 @@ def test_a_refused_write_is_retried_after_the_wait_that_was_asked_for(scripted, 
     assert waits[1] < 1
 
 
-@pytest.mark.parametrize("fault", [DROP, Reply(502, b"<html>"), Reply(body=DONE, cut_after=3)])
+@pytest.mark.parametrize(
+    "fault", [DROP, Reply(502, b"<html>"), Reply(503), refusal(errors.InDoubt), Reply(body=DONE, cut_after=3)]
+)
 def test_a_lost_answer_is_retried_only_where_repeating_is_harmless(scripted, scripted_client, fault):
     scripted.script = [fault, DONE, fault, DONE]
     assert scripted_client.record("eval_results_record") == {"done": True}
@@ -93,6 +104,45 @@ def test_a_local_servers_token_does_not_go_through_a_proxy(scripted, monkeypatch
         with Client(scripted.url, token="t", retries=0) as client:
             client.whoami()
         assert proxy.requests == []
+
+
+@pytest.mark.parametrize("variable", ["ALL_PROXY", "HTTP_PROXY", "https_proxy"])
+@pytest.mark.parametrize("scheme", ["socks5", "socks5h", "socks4", "socks"])
+def test_a_socks_proxy_is_not_looked_at_for_a_local_server(scripted, monkeypatch, variable, scheme):
+    scripted.script = [CALLER]
+    monkeypatch.setenv(variable, f"{scheme}://127.0.0.1:{free_port()}")
+    with Client(scripted.url, token="t", retries=0) as client:
+        assert client.whoami()["user"]["id"] == "u"
+
+
+@pytest.fixture
+def no_proxies(monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+
+
+def test_another_server_is_reached_through_the_proxy(scripted, monkeypatch, no_proxies):
+    scripted.script = [CALLER]
+    monkeypatch.setenv("HTTP_PROXY", scripted.url)
+    with Client("http://evals.invalid", token="t", retries=0) as client:
+        client.whoami()
+    assert scripted.requests[0].path == "http://evals.invalid/api/v1/whoami"
+
+
+def test_a_proxy_that_cannot_be_used_is_named_without_its_password(monkeypatch, no_proxies):
+    monkeypatch.setenv("ALL_PROXY", f"socks4://me:hunter2@127.0.0.1:{free_port()}")
+    with pytest.raises(errors.InvalidArgument, match=r"ALL_PROXY.*NO_PROXY") as refused:
+        Client("https://evals.invalid", token="t")
+    assert "hunter2" not in refused.value.message
+    monkeypatch.setenv("NO_PROXY", "evals.invalid")
+    Client("https://evals.invalid", token="t").close()
+
+
+def test_a_413_names_the_proxys_limit(scripted, scripted_client):
+    scripted.script = [Reply(413, b"<html>")]
+    with pytest.raises(errors.InvalidArgument, match="proxy in front of the server limits the size") as refused:
+        scripted_client.call("dataset_publish")
+    assert "AX_URL" not in refused.value.message
 
 
 def test_rows_go_on_past_an_empty_page(scripted, scripted_client):

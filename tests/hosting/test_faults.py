@@ -39,7 +39,7 @@ class Tenant:
             response = api.post(name, **arguments)
         except httpx2.TransportError as error:
             response = httpx2.Response(502, text=repr(error))
-        if response.status_code in (502, 503) or '"Unavailable: ' in response.text:
+        if response.status_code in (502, 503, 504) or re.search('"(Unavailable|InDoubt): ', response.text):
             self.interruptions.append(f"{name}: {response.status_code} {response.text}")
             raise Interrupted
         assert response.status_code == 200, response.text

@@ -8,9 +8,11 @@ from ax_evals.cli.options import Flag, InDataset, Repeated, Split
 from ax_evals.cli.output import plural, print_json, print_table, progress, warn
 from ax_evals.cli.runs.lookup import key_values
 from ax_evals.cli.runs.manage import OUTCOME, run_row
+from ax_evals.client import Client, Dataset, HashMismatch
+from ax_evals.client.lock import LOCK_NAME, read_lock
 from ax_evals.client.run_import.plan import plan_runs
 from ax_evals.client.run_import.recording import MatchedRun, match_runs, match_to_own_cases, record_run, some
-from ax_evals.errors import InvalidArgument
+from ax_evals.errors import FailedPrecondition, InvalidArgument
 
 
 def import_logs(
@@ -31,7 +33,7 @@ def import_logs(
 
     Args:
         files: The logs. Each one's format is recognized from its content.
-        version: The version to score against; by default the latest.
+        version: The version to score against; by default the one that ax.lock pins, else the latest.
         create_dataset: First publish a version from the logs' own cases, creating the dataset if it is missing.
         split: With --create-dataset, the split of those cases.
         overwrite: With --create-dataset, replace draft cases that differ from the logs'.
@@ -53,7 +55,8 @@ def import_logs(
             if overlap := describe_overlap(matched[-1].version):
                 warn(overlap)
         else:
-            matched = match_runs(dataset, plans, version, skip_unmatched=skip_unmatched)
+            default = version or _pinned_or_latest(client, dataset)
+            matched = match_runs(dataset, plans, version, default, skip_unmatched=skip_unmatched)
         for note in dict.fromkeys(note for run in matched for note in _notes(run)):
             warn(note)
         with progress("Recording", sum(plan.results for plan in plans)) as advance:
@@ -63,6 +66,20 @@ def import_logs(
         print_json([{**run, "import": _report(match)} for run, match in zip(runs, matched, strict=True)])
     else:
         print_table(("RUN", *OUTCOME), map(run_row, runs))
+
+
+def _pinned_or_latest(client: Client, dataset: Dataset) -> int:
+    record = dataset.get()
+    for pin in read_lock(Path(), missing_ok=True).datasets.values():
+        if pin.dataset_id == record["id"]:
+            try:
+                client.open_pin(pin)
+            except HashMismatch as mismatch:  # It would exit with 1, which CI reads as a worse agent.
+                raise FailedPrecondition(mismatch.message) from None
+            if pin.version != record["latest_version"]:
+                warn(f"Using version {pin.version}, which {LOCK_NAME} pins. The latest is {record['latest_version']}.")
+            return pin.version
+    return dataset.version().number
 
 
 def _notes(run: MatchedRun) -> Iterator[str]:

@@ -1,11 +1,13 @@
 """Recording planned runs. Every step can be repeated, so an interrupted import resumes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 
-from ax_evals.client import Dataset, DatasetVersion, Run
+import msgspec
+
+from ax_evals.client import Case, Dataset, DatasetVersion, Run
 from ax_evals.client.run_import.matching import Matches, VersionIndex, match
 from ax_evals.client.run_import.own_dataset import publish_own_cases
 from ax_evals.client.run_import.plan import PlannedRun
@@ -28,9 +30,9 @@ class MatchedRun:
 
 
 def match_runs(
-    dataset: Dataset, plans: Sequence[PlannedRun], number: int | None, *, skip_unmatched: bool
+    dataset: Dataset, plans: Sequence[PlannedRun], number: int | None, default: int, *, skip_unmatched: bool
 ) -> list[MatchedRun]:
-    """Matches each log to the version named, else the one that an earlier import of it used, else the latest."""
+    """Matches each log to the version named, else the one that an earlier import of it used, else `default`."""
 
     @cache
     def indexed(number: int) -> tuple[DatasetVersion, VersionIndex]:
@@ -39,14 +41,13 @@ def match_runs(
             return version, VersionIndex()
         # The cases are downloaded only if a log has inputs or answers to compare with them.
         if any(case.inputs or case.expected for plan in plans for case in plan.wanted.values()):
-            return version, VersionIndex(version.cases(allow_redacted=True))
+            return version, VersionIndex(_all_cases(version))
         return version, VersionIndex(bare_keys=version.splits_by_key())
 
-    default = dataset.version(number).number
     matched = []
     for plan in plans:
         earlier = _earlier_run(dataset, plan, number)
-        version, index = indexed(earlier["version"] if earlier else default)
+        version, index = indexed(earlier["version"] if earlier else number or default)
         if version.info["has_snapshot"]:
             matches = match(plan.wanted, index)
         else:
@@ -57,6 +58,11 @@ def match_runs(
             raise InvalidArgument(_unmatched_message(run, index))
         matched.append(run)
     return matched
+
+
+def _all_cases(version: DatasetVersion) -> Iterator[Case]:
+    decoder = msgspec.json.Decoder(Case)
+    return (case for lines in version.export() for case in decoder.decode_lines(lines))
 
 
 def match_to_own_cases(

@@ -24,7 +24,7 @@ def error_response(error: AxError, settings: Settings, *, token_presented: bool 
             headers["WWW-Authenticate"] = f'{challenge}, error="insufficient_scope", scope="{scope}"'
         case ResourceExhausted():
             headers["Retry-After"] = str(error.retry_after)
-        case Unavailable():
+        case Unavailable(status=503):
             headers["Retry-After"] = "1"
     lines = {str(number): problem for number, problem in error.lines.items()}
     parts = {"argument": error.argument, "advice": error.advice, "lines": lines}
