@@ -6,6 +6,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from unittest.mock import Mock
 
 import pytest
 
@@ -96,8 +97,9 @@ def test_a_bad_result_raises_at_once_and_the_rest_are_kept(at, version):
 
 
 def test_what_only_the_server_can_refuse_takes_no_other_result_with_it(at, version):
-    with pytest.raises(InvalidArgument) as refused, version.start_run("named") as run:
-        record(run, [*KEYS[:200], "typo", *KEYS[200:399]])
+    run = version.start_run("named")
+    record(run, [*KEYS[:200], "typo", *KEYS[200:399]])
+    with pytest.raises(InvalidArgument) as refused, run:
         run.record("007", passed=False)
     unknown, clash = refused.value.message.splitlines()
     assert unknown == "The result for 'typo' was not recorded: case_key: 'typo' is not in version 1."
@@ -238,11 +240,10 @@ def test_an_outage_is_waited_out_with_a_bounded_queue(at, version, proxy, monkey
 def test_an_outage_that_outlasts_the_wait_freezes_nothing_and_hides_no_exception(at, proxy, quick, ending):
     with Client(proxy.url, token=at.token, outage_wait=0.05) as client:
         run = client.dataset(*at.ids.values()).version().start_run()
+        proxy.away = True
+        record(run, KEYS[:1])
         with pytest.raises(ending or Unavailable), run:
-            proxy.away = True
-            record(run, KEYS[:1])
-            if ending:
-                raise ending
+            Mock(side_effect=ending)()
         assert state(at, run) == ("running", 0)
         proxy.away = False
         run.finish()

@@ -74,11 +74,17 @@ def test_importing_twice_makes_no_second_run_even_after_a_publish(api, tmp_path)
 
 
 @pytest.mark.parametrize("arguments", [(), ("--create-dataset", "--split", "train")])
-def test_an_interrupted_import_resumes(api, tmp_path, monkeypatch, arguments):
+def test_an_interrupted_import_resumes(api, tmp_path, arguments):
     api = api.with_dataset([case(f"k{n:02}", expected=None) for n in range(5)], publish=True)
     log = write_lines(tmp_path / "log", [row | {"input": f"question {row['case_key']}"} for row in results("ppfpp")])
-    monkeypatch.setattr(client_run, "BATCH_RESULTS", 2)
-    with mock.patch.object(client_run.Run, "finish", side_effect=Unavailable("The connection was lost.")):
+    add = client_run.Run.add
+
+    def add_but_the_last(run, result):
+        if result["case_key"] == "k04":
+            raise Unavailable("The connection was lost.")
+        add(run, result)
+
+    with mock.patch.object(client_run.Run, "add", add_but_the_last):
         importer(api)(log, *arguments, status=2)
     [run] = api.rows("eval_runs", status="running")
     assert len(api.rows("eval_results", run_id=run["id"])) == 4
@@ -235,10 +241,9 @@ def test_a_public_log_against_its_dataset_file(api, real_data, split):
     assert [inputs[key] for key in run["import"]["expected_differs"]] == [rows[n - 1]["input"] for n in (51, 53, 54)]
 
 
-def test_an_interrupted_import_can_be_finished_with_other_flags(api, tmp_path, monkeypatch):
+def test_an_interrupted_import_can_be_finished_with_other_flags(api, tmp_path):
     api = api.with_dataset([case("k00"), case("k01")], publish=True)
     log = write_lines(tmp_path / "log", [row | {"events": [{"type": "note"}]} for row in results("pf")])
-    monkeypatch.setattr(client_run, "BATCH_RESULTS", 1)
     with mock.patch.object(client_run.Run, "finish", side_effect=Unavailable("The connection was lost.")):
         importer(api)(log, status=2)
     importer(api)(log, "--no-events")
@@ -281,3 +286,20 @@ def test_a_result_with_nan_is_refused_however_the_file_is_laid_out(api, tmp_path
     api = api.with_dataset([case("k00")], publish=True)
     (tmp_path / "log").write_text(form.format('{"case_key": "k00", "status": "failed", "output": NaN}'))
     assert "cannot be written as JSON" in importer(api)(tmp_path / "log", status=2).err
+
+
+def test_the_pinned_version_is_used_unless_another_is_named(api, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    api = api.with_dataset([case("a")], publish=True)
+    ax_at(api)("datasets", "pull", "--dataset", api.ids["dataset_id"])
+    api.call("dataset_cases_import", lines=[case("b")])
+    api.publish()
+    log = write_lines(tmp_path / "results.jsonl", [{"case_key": "a", "status": "passed"}])
+    pinned = importer(api)(log, "--json")
+    assert pinned.json[0]["version"] == 1
+    assert "Using version 1, which ax.lock pins. The latest is 2." in pinned.err
+    assert importer(api)(log, "--json", "--version", 2).json[0]["version"] == 2
+
+    unpinned = api.with_dataset([case("a")], publish=True)
+    unpinned.publish()
+    assert importer(unpinned)(log, "--json").json[0]["version"] == 2
