@@ -56,7 +56,12 @@ for parent, name, target, summary in (
     (app, "runs", "runs.manage:app", "Import, show and compare runs."),
     (datasets, "list", "datasets.manage:list_datasets", "List an eval's datasets."),
     (datasets, "create", "datasets.manage:create", "Create an empty dataset."),
-    (datasets, "import", "datasets.importing:import_files", "Import cases from JSONL, JSON, CSV, TSV, YAML or xlsx."),
+    (
+        datasets,
+        "import",
+        "datasets.importing:import_files",
+        "Import cases from JSONL, JSON, CSV, TSV, YAML, xlsx or Parquet.",
+    ),
     (datasets, "publish", "datasets.manage:publish", "Publish the draft as a version."),
     (datasets, "reveal", "datasets.manage:reveal", "Record a reveal of a version's test split."),
     (datasets, "pull", "datasets.pull:pull", "Download a version and pin it in ax.lock."),

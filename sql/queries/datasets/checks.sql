@@ -19,7 +19,13 @@ where r.dataset_id = :dataset_id and r.has_snapshot and r.version is distinct fr
 -- name: input_groups
 -- One row for each input, ignoring case and spacing.
 select normal_input_digest, cases, tests, tests > 0 and cases > tests as split_overlap,
-    tests > 0 and (seen or open_in_draft and cases = tests) as previously_visible
+    tests > 0 and (seen or open_in_draft and cases = tests or length(normal_input_digest) > 16 and exists (
+        -- A zero byte marks an input whose nesting is unknown, because its content is gone. It matches any.
+        select from past_open_inputs past
+        where dataset_id = :dataset_id
+            and past.normal_input_digest = (select substr(groups.normal_input_digest, 1, 16) || '\x00')
+        offset 0
+    )) as previously_visible
 from (
     select normal_input_digest, count(*) filter (where present) as cases,
         count(*) filter (where present and split = 'test') as tests,

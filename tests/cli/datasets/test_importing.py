@@ -159,3 +159,14 @@ def test_the_two_truthfulqa_releases_differ_as_published(place, real_data):
     newer = real_data / "datasets/TruthfulQA.csv", "--ignore", "Best Incorrect Answer"
     changes = counts(place.ax("datasets", "import", *newer, *flags))
     assert changes == {"created": 3, "updated": 10, "unchanged": 777, "deactivated": 30}
+
+
+def test_repeating_an_import_publishes_no_copy(place, tmp_path):
+    name = place.new_dataset()
+    command = ("datasets", "import", "again.csv", "--dataset", name, "--split", "train", "--publish")
+    (tmp_path / "again.csv").write_text("question\none\n")
+    place.ax(*command)
+    assert "Version 1 has these very cases, so nothing was published." in place.ax(*command).out
+    assert place.ax(*command, "--json").json["version"]["version"] == 1
+    (tmp_path / "again.csv").write_text("question\none\ntwo\n")
+    assert place.ax(*command, "--json").json["version"]["version"] == 2

@@ -54,10 +54,23 @@ def test_a_file_as_people_save_it_gives_the_same_cases(read, form):
     assert read("cases.csv", SAVED[form]) == CASES
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["cp1252"])
 def test_another_encoding_is_named_as_the_cause_and_can_be_given(read, encoding):
     assert "not utf-8 text. Name its encoding with --encoding" in read.refusal("cases.csv", CLEAN.encode(encoding))
     assert read("cases.csv", CLEAN.encode(encoding), encoding=encoding) == CASES
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_excels_unicode_text_needs_no_flag(read, encoding):
+    assert (
+        read("cases.csv", CLEAN.encode(encoding))
+        == read("cases.csv", CLEAN.encode(encoding), encoding=encoding)
+        == CASES
+    )
+    (case,) = read(
+        "cases.txt", "\ufeff質問\t答え\r\n一\t二\r\n".encode("utf-16-le"), inputs=["質問"], expected=["答え"]
+    )
+    assert (case["input"], case["expected"]) == ("一", "二")
 
 
 def test_an_unknown_encoding_is_refused(read):

@@ -1,5 +1,6 @@
 import datetime
 import io
+import zipfile
 
 import openpyxl
 
@@ -69,3 +70,26 @@ def test_a_workbook_that_unpacks_past_the_limit_is_refused(read, monkeypatch):
 
 def test_a_damaged_workbook_is_refused(read):
     assert "not a readable xlsx workbook" in read.refusal("cases.xlsx", saved(workbook(cases=ROWS))[:-200])
+
+
+def with_shared_text(text, cells):
+    """A workbook whose `cells` rows all show one text, which the file holds once."""
+    rows = "".join(f'<row r="{n}"><c r="A{n}" t="s"><v>{min(n - 1, 1)}</v></c></row>' for n in range(1, cells + 2))
+    parts = {
+        "xl/sharedStrings.xml": f"<sst><si><t>question</t></si><si><t>{text}</t></si></sst>",
+        "xl/worksheets/sheet1.xml": f"<worksheet><sheetData>{rows}</sheetData></worksheet>",
+    }
+    file = io.BytesIO()
+    with (
+        zipfile.ZipFile(io.BytesIO(saved(workbook(cases=[["question"]])))) as plain,
+        zipfile.ZipFile(file, "w", 8) as book,
+    ):
+        for name in {*plain.namelist(), *parts}:
+            book.writestr(name, parts.get(name) or plain.read(name))
+    return file.getvalue()
+
+
+def test_a_small_file_that_would_fill_memory_is_refused(read):
+    assert [len(case["input"]) for case in read("cases.xlsx", with_shared_text("x" * 10**6, 2))] == [10**6] * 2
+    assert "bytes once loaded. Save it as CSV" in read.refusal("cases.xlsx", with_shared_text("x" * 10**6, 1500))
+    assert "a cell is longer than" in read.refusal("cases.xlsx", with_shared_text("x" * 20 * 10**6, 1))

@@ -15,6 +15,7 @@ from ax_evals.errors import AxError, InvalidArgument
 from ax_evals.formats.cases.report import FileReport
 from ax_evals.formats.cases.source import ImportOptions
 from ax_evals.formats.cases.upload import Upload
+from ax_evals.records.datasets import DiffPage
 
 
 def import_files(
@@ -35,10 +36,11 @@ def import_files(
     publish: Flag = False,
     notes: str | None = None,
     dry_run: Flag = False,
-    encoding: str = "utf-8",
+    encoding: str | None = None,
     sheet: str | None = None,
+    rows: str | None = None,
 ) -> None:
-    """Import cases from JSONL, JSON, CSV, TSV, YAML or xlsx: all of them, or none.
+    """Import cases from JSONL, JSON, CSV, TSV, YAML, xlsx or Parquet: all of them, or none.
 
     Args:
         file: Files to import together. They may be gzipped.
@@ -54,11 +56,12 @@ def import_files(
         overwrite: Replace cases whose key exists.
         sync: Overwrite, and deactivate cases that are not in the files.
         allow_split_change: Let cases leave the test split. This is audited.
-        publish: Then publish the draft as the next version.
+        publish: Then publish the draft as the next version, unless the latest has the same cases.
         notes: Notes for the published version.
         dry_run: Show what would change, and change nothing.
-        encoding: The files' text encoding.
+        encoding: The files' text encoding, if it is neither UTF-8 nor UTF-16.
         sheet: The sheet to read from a workbook.
+        rows: The path to nested rows, such as data.paragraphs.qas. A row inherits its parents' fields.
     """
     if not file:
         raise InvalidArgument("Name at least one file to import.")
@@ -76,6 +79,7 @@ def import_files(
         split_ratio=split_ratio,
         encoding=encoding,
         sheet=sheet,
+        rows=rows,
     )
     with where.connect() as client, Upload(options, warn) as upload:
         dataset = where.open(client)
@@ -96,11 +100,13 @@ def import_files(
         )
         if not where.json:
             _print_counts(counts, dry_run)
-        version = _publish(dataset, (latest or 0) + 1, notes) if publish and not dry_run else None
+        version = _publish(dataset, latest, notes) if publish and not dry_run else None
         if where.json:
             files = [asdict(report) | {"splits": dict(report.splits)} for report in upload.reports]
             published = version.info if version else None
             print_json(msgspec.to_builtins(counts) | {"dry_run": dry_run, "files": files, "version": published})
+        elif version and version.number == latest:
+            say(f"Version {latest} has these very cases, so nothing was published.")
         elif version:
             print_published(version)
 
@@ -124,10 +130,17 @@ def _send(upload: Upload, dataset: Dataset, **flags: bool) -> ImportCounts:
     return msgspec.structs.replace(counts, skipped=counts.skipped + upload.redacted_replaced)
 
 
-def _publish(dataset: Dataset, number: int, notes: str | None) -> DatasetVersion:
+def _publish(dataset: Dataset, latest: int | None, notes: str | None) -> DatasetVersion:
+    """The version that holds the draft. A version is permanent, so repeating the command must not add a copy."""
     try:
         with progress("Publishing"):
-            return dataset.publish(number, notes)
+            if latest and (version := dataset.version(latest)).info["has_snapshot"]:
+                diff = dataset.client.call(
+                    "dataset_diff", DiffPage, **dataset.address, from_version=latest, page_size=1
+                )
+                if not diff["rows"]:
+                    return version
+            return dataset.publish((latest or 0) + 1, notes)
     except AxError as error:
         raise type(error)(f"The cases were imported, but not published. {in_cli_words(error)}") from None
 
@@ -140,7 +153,9 @@ def _print_report(report: FileReport) -> None:
     if report.hashed_keys:
         hashed = f"a hash for {plural(report.hashed_keys, 'row')}"
         used["key"] = f"{used['key']} ({hashed})" if used["key"] else "a hash of the input"
-    if not used["expected"]:
+    if not used["expected"] and report.without_expected < report.rows - report.splits["redacted"]:
+        used["expected"] = "the last assistant turn of the input"
+    elif not used["expected"]:
         used["expected"] = "none (name a column with --expected)"
     elif report.without_expected:
         used["expected"] += f" (none in {plural(report.without_expected, 'row')})"

@@ -8,9 +8,21 @@ from ax_evals.formats.cases.source import BadRow, ImportOptions, Source
 
 INPUT_NAMES = ("input", "inputs", "question", "prompt")
 EXPECTED_NAMES = ("expected", "answer", "target", "ideal", "expected_output", "expected_answer")
+# These count only where none of the above is there: in a file that has both, they are likely something else.
+_OTHER_INPUT_NAMES = ("user_input", "messages", "conversations")
+_TRUTH_NAMES = ("ground_truth", "ground_truths", "reference_answer", "correct_answer", "gold_answer", "golden_answer")
 KEY_NAMES = ("id", "task_id", "case_id")
 
+HOLDS_ASSERTIONS = (
+    "holds promptfoo's assertions, not answers. Name the column with --expected to keep them as text for a grader "
+    "of your own, or leave it out with --ignore"
+)
+
 _SEPARATORS = re.compile(r"[\s_-]+")
+_CHOICE = re.compile(r"(option|choice|answer|ending)?([a-j]|\d)")
+_CHOICE_LISTS = ("choices", "options", "endings")
+# LangSmith's CSV has a column for each field of an example's inputs and outputs.
+_INPUT_FIELD, _OUTPUT_FIELD = re.compile(r"inputs?[_.](.+)"), re.compile(r"outputs?[_.](.+)")
 
 
 def plain(name: str) -> str:
@@ -18,18 +30,30 @@ def plain(name: str) -> str:
     return _SEPARATORS.sub("", name).casefold()
 
 
-def input_names(options: ImportOptions) -> set[str]:
-    return {plain(name) for name in options.inputs or INPUT_NAMES}
+def has_input(names: Iterable[str], options: ImportOptions) -> bool:
+    """Whether one of these columns would be read as the input."""
+    wanted = {plain(name) for name in options.inputs or (*INPUT_NAMES, *_OTHER_INPUT_NAMES)}
+    return any(plain(name) in wanted or (not options.inputs and _INPUT_FIELD.fullmatch(name)) for name in names)
 
 
 def known_names(options: ImportOptions) -> set[str]:
     flagged = [options.key, options.split_column, *options.inputs, *options.expected, *options.tags, *options.ignore]
-    usual = [*INPUT_NAMES, *EXPECTED_NAMES, *KEY_NAMES, "case_key", "split", "tags"]
+    usual = [
+        *INPUT_NAMES,
+        *_OTHER_INPUT_NAMES,
+        *EXPECTED_NAMES,
+        *_TRUTH_NAMES,
+        *KEY_NAMES,
+        "reference",
+        "case_key",
+        "split",
+        "tags",
+    ]
     return {plain(name) for name in (*flagged, *usual) if name}
 
 
 def is_case(value: object, options: ImportOptions) -> bool:
-    return isinstance(value, dict) and not (input_names(options) | {"redactedheldout"}).isdisjoint(map(plain, value))
+    return isinstance(value, dict) and (has_input(value, options) or "redactedheldout" in map(plain, value))
 
 
 @dataclass(frozen=True)
@@ -96,15 +120,43 @@ def map_columns(columns: Collection[str], source: Source) -> ColumnMap:
         taken.add(column)
         return column
 
-    inputs = {name: required(name, "--input") for name in options.inputs}
-    if not inputs:
-        if (input_column := usual(INPUT_NAMES, "input", "--input")) is None:
-            raise BadRow(f"no input column among {listed(columns) or 'none'}; name it with --input")
-        inputs = {input_column: input_column}
+    def fields(pattern: re.Pattern[str]) -> dict[str, str]:
+        found = {match[1]: column for column in columns if column not in taken and (match := pattern.fullmatch(column))}
+        taken.update(found.values())
+        return found
 
-    expected = {name: named(name) for name in options.expected}
-    if not expected and (expected_column := usual(EXPECTED_NAMES, "expected answer", "--expected")):
-        expected = {expected_column: expected_column}
+    def by_name(column: str | None) -> dict[str, str]:
+        return {column: column} if column else {}
+
+    inputs, output_fields = {name: required(name, "--input") for name in options.inputs}, {}
+    if not inputs:
+        inputs = by_name(usual(INPUT_NAMES, "input", "--input") or usual(_OTHER_INPUT_NAMES, "input", "--input"))
+        if not inputs and (inputs := fields(_INPUT_FIELD)) and not options.expected:
+            output_fields = fields(_OUTPUT_FIELD)
+        if not inputs:
+            raise BadRow(f"no input column among {listed(columns) or 'none'}; name it with --input")
+        # A task is given only the input, so it could not answer a question whose choices were metadata.
+        if choices := _choices([column for column in columns if column not in taken]):
+            inputs = {name.lower() if source.is_table else name: column for name, column in inputs.items()} | choices
+            taken.update(choices.values())
+
+    def expected_column() -> str | None:
+        role = "expected answer"
+        found = usual(EXPECTED_NAMES, role, "--expected")
+        if found and plain(found) != "answer":
+            return found
+        # Beside the truth, as in Ragas, `answer` is what a model said. A `reference` may be the truth or a citation.
+        if truth := usual(_TRUTH_NAMES, role, "--expected"):
+            taken.discard(found)
+            return truth
+        reference = usual(["reference"], role, "--expected")
+        found = only([column for column in (found, reference) if column], role, "--expected")
+        return found or (usual(["outputs"], role, "--expected") if "inputs" in by_plain_name else None)
+
+    expected: dict[str, str | None] = {name: named(name) for name in options.expected}
+    expected = expected or {**(output_fields or by_name(expected_column()))}
+    if assertions := [column for column in columns if column not in taken and column.startswith("__expected")]:
+        raise source.unreadable(f"{listed(assertions)} {HOLDS_ASSERTIONS}.")
 
     if options.key:
         key: str | None = required(options.key, "--key")
@@ -121,17 +173,32 @@ def map_columns(columns: Collection[str], source: Source) -> ColumnMap:
         split = usual(["split"], "split", "--split-column")
     tags = [column for column in dict.fromkeys([*map(named, options.tags), usual(["tags"], "tags")]) if column]
     taken.update([split, *tags])
+    active = usual(["active"], "active flag") if key == "case_key" else None
+    if {"datasetname", "sourcetraceid"} & by_plain_name.keys():  # Langfuse says ACTIVE or ARCHIVED.
+        active = active or usual(["status"], "active flag")
     return ColumnMap(
         key=key,
         inputs=inputs,
         expected=expected,
         tags=tags,
         split=split,
-        active=usual(["active"], "active flag") if key == "case_key" else None,
+        active=active,
         redacted=usual(["redacted_held_out"], "redaction marker"),
         metadata_object=None if source.is_table else usual(["metadata"], "metadata"),
         metadata=[column for column in columns if column not in taken],
     )
+
+
+def _choices(columns: list[str]) -> dict[str, str]:
+    """The columns of a multiple-choice question, by their name in the input: a list, or A, B, ... in any spelling."""
+    series: dict[str, dict[str, str]] = {}
+    for column in columns:
+        if plain(column) in _CHOICE_LISTS:
+            return {plain(column): column}
+        if (found := _CHOICE.fullmatch(plain(column))) and (found[1] or found[2].isalpha()):
+            series.setdefault(found[1], {})[found[2].upper()] = column
+    whole = (each for each in series.values() if {"A", "B"} <= each.keys() or {"1", "2"} <= each.keys())
+    return dict(sorted(next(whole, {}).items()))
 
 
 def listed(names: Collection[str], most: int = 12) -> str:

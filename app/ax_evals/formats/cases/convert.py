@@ -7,14 +7,17 @@ from typing import Any
 import msgspec
 
 from ax_evals.errors import InvalidArgument
-from ax_evals.formats.cases.columns import ColumnMap, plain
+from ax_evals.formats.cases.chats import without_last_answer
+from ax_evals.formats.cases.columns import HOLDS_ASSERTIONS, ColumnMap, plain
 from ax_evals.formats.cases.source import BadRow, ImportOptions
 from ax_evals.formats.cases.splits import SplitRatio, find_split, split_option
 from ax_evals.formats.keys import KeyMaker, quotes_content
 
 _TAG_SEPARATORS = re.compile(r"[,;|\n]")
-_QUOTED_TAG = re.compile(r"""^(['"])(.*)\1$""")
+_LISTED_TAG = re.compile(r"""\s*(?:'([^']*)'|"([^"]*)"|([^,]+))""")
+_ASSERTION = re.compile(r"[a-z][a-z0-9-]*(\([\d.]+\))?:|(not-)?(is|contains)-[a-z-]+$")
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_TRUTH |= {"active": True, "archived": False}
 
 
 class CaseLine(msgspec.Struct, omit_defaults=True, gc=False):
@@ -37,6 +40,7 @@ class Converter:
         self._split = split_option(options.split) if options.split else None
         self._ratio = SplitRatio(options.split_ratio) if options.split_ratio else None
         self._keys = KeyMaker()
+        self._chose_expected = bool(options.expected)
 
     def is_hashed(self, key: str) -> bool:
         return self._keys.made(key)
@@ -47,6 +51,10 @@ class Converter:
             raise BadRow("the input is empty")
         if input is None and not columns.is_ours:
             raise BadRow("the input is null")
+        if not columns.expected and not columns.is_ours:
+            input, expected = without_last_answer(input)
+        elif "__expected" in columns.expected and not self._chose_expected and _ASSERTION.match(str(expected)):
+            raise BadRow(f"'__expected' {HOLDS_ASSERTIONS}")
 
         key = self._key(row, columns, input, expected)
         line = CaseLine(key, input, expected, _metadata(row, columns, is_table))
@@ -147,10 +155,10 @@ def _tags(value: Any, column: str) -> list[str]:
 
 
 def _tag_list(cell: str) -> list[str]:
-    """`a, b`, `a; b` or `a|b`, or a list as JSON or pandas writes it."""
+    """`a, b`, `a; b` or `a|b`, or a list as JSON, pandas or NumPy writes it."""
     if not (cell.startswith("[") and cell.endswith("]")):
         return _TAG_SEPARATORS.split(cell)
     try:
         return msgspec.json.decode(cell, type=list[str])
     except msgspec.DecodeError:
-        return [_QUOTED_TAG.sub(r"\2", piece.strip()) for piece in cell[1:-1].split(",")]
+        return ["".join(spellings) for spellings in _LISTED_TAG.findall(cell[1:-1])]

@@ -12,6 +12,12 @@ def cases_among(lists: Iterable[tuple[str, Iterator[Row]]], source: Source) -> I
     names = []
     for name, rows in lists:
         names.append(name)
+        if source.options.rows:
+            # The outermost object's other fields may follow the list, which is streamed, so they are not inherited.
+            is_wanted = name == source.options.rows.partition(".")[0]
+            chosen = name if is_wanted else chosen
+            yield from ((line, row if isinstance(row, BadRow) else {name: [row]}) for line, row in rows if is_wanted)
+            continue
         first_line, passed_over, is_chosen = 0, 0, False
         unreadable = None
         for line, value in rows:
@@ -32,7 +38,11 @@ def cases_among(lists: Iterable[tuple[str, Iterator[Row]]], source: Source) -> I
         # An unreadable item may have been a case, so it is reported.
         if unreadable and not is_chosen:
             yield unreadable
+    if chosen is None and source.options.rows:
+        raise source.unreadable(f"--rows must start with one of its lists: {listed(names) or 'it has none'}.")
     if chosen is None:
         wanted = " or ".join(source.options.inputs or INPUT_NAMES)
         found = f"none of the lists {listed(names)} has" if names else "it holds no list of"
-        raise source.unreadable(f"{found} objects with {wanted}. Name the input field with --input.")
+        raise source.unreadable(
+            f"{found} objects with {wanted}. Name the input field with --input, or the path to nested rows with --rows."
+        )

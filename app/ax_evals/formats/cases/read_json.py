@@ -33,15 +33,17 @@ def _is_lines(head: list[str], source: Source, named_as_lines: bool) -> bool:
     first = _decode(head[0])
     if not isinstance(first, dict):
         return named_as_lines and len(head[0]) < MAX_ROW_CHARACTERS
-    if len(head) > 1 or (named_as_lines and is_case(first, source.options)):
+    if len(head) > 1 or (named_as_lines and (source.options.rows or is_case(first, source.options))):
         return True
+    if source.options.rows:
+        return False
     if is_case(first, source.options) and _holds_columns(first):
         raise source.unreadable(
             "the file seems to hold a table column by column, not case by case. From pandas, save it with "
             'to_json(orient="records"). If it is one case, name the file .jsonl.'
         )
-    lists = (value for value in first.values() if isinstance(value, list))
-    return not any(is_case(item, source.options) for items in lists for item in items)
+    items = [item for value in first.values() if isinstance(value, list) for item in value if isinstance(item, dict)]
+    return not any(is_case(item, source.options) or not is_case(first, source.options) for item in items)
 
 
 def _holds_columns(document: dict[str, Any]) -> bool:

@@ -1,62 +1,33 @@
 """Excel workbooks. Cells become text, so a sheet gives the same cases as its CSV."""
 
 import datetime
-import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import IO
+from xml.parsers.expat import ExpatError
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from ax_evals.formats.cases.columns import listed
 from ax_evals.formats.cases.source import Row, Source
 from ax_evals.formats.cases.table import HEADER_WITHIN, Cells, find_header, no_header, table_rows
-from ax_evals.formats.unpack import capped, check_unpacked_size
-
-# A sheet is loaded as a full grid, so one stray cell in a far corner could take all memory.
-_MAX_GRID_CELLS = 20_000_000
-_CELL_ADDRESS = re.compile(rb"""\sr=["']([A-Z]{1,3})(\d{1,8})["'](?![^<>]*/>)""")
+from ax_evals.formats.cases.xlsx_size import check_workbook_size
 
 
 def read_xlsx(file: IO[bytes], source: Source) -> Iterator[Row]:
     try:
-        _check_size(file, source)
+        check_workbook_size(file, source)
         file.seek(0)
         with CalamineWorkbook.from_filelike(file) as workbook:
             sheet = _choose_sheet(workbook, source)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, CalamineError):
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ExpatError, CalamineError):
         raise source.unreadable("not a readable xlsx workbook. Save it again as xlsx or CSV.") from None
     head = list(islice(_cells(sheet), HEADER_WITHIN))
     if (header := find_header(head, source.options)) is None:
         raise no_header(head, source)
     return table_rows(_cells(sheet), header, source)
-
-
-def _check_size(file: IO[bytes], source: Source) -> None:
-    with zipfile.ZipFile(file) as archive:
-        check_unpacked_size(sum(member.file_size for member in archive.infolist()), source.name)
-        # Reading each file in the archive also checks that it is no larger than it claims.
-        for member in archive.infolist():
-            columns, rows = 0, 0
-            with archive.open(member) as content:
-                before = b""
-                for chunk in capped(content, source.name):
-                    if addresses := _CELL_ADDRESS.findall(before + chunk):
-                        letters, numbers = zip(*addresses, strict=True)
-                        columns = max(columns, *map(_column_number, set(letters)))
-                        rows = max(rows, *map(int, set(numbers)))
-                    before = chunk[-64:]
-            if columns * rows > _MAX_GRID_CELLS:
-                raise source.unreadable(
-                    f"a sheet spans {rows:,} rows by {columns:,} columns, past the limit of {_MAX_GRID_CELLS:,} cells. "
-                    "Delete any stray cell far from the table, or save it as CSV."
-                )
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
 def _choose_sheet(workbook: CalamineWorkbook, source: Source) -> CalamineSheet:

@@ -30,8 +30,10 @@ class ImportOptions:
     split: str | None = None
     split_column: str | None = None
     split_ratio: str | None = None
-    encoding: str = "utf-8"
+    encoding: str | None = None
     sheet: str | None = None
+    rows: str | None = None
+    """The path to nested rows, such as `data.paragraphs.qas`."""
 
 
 @dataclass

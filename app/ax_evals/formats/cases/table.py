@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ax_evals.errors import InvalidArgument
-from ax_evals.formats.cases.columns import INPUT_NAMES, input_names, known_names, listed, plain
+from ax_evals.formats.cases import own_csv
+from ax_evals.formats.cases.columns import INPUT_NAMES, has_input, known_names, listed, plain
 from ax_evals.formats.cases.source import BadRow, ImportOptions, Row, Source
 
 HEADER_WITHIN = 50
@@ -24,13 +25,13 @@ def find_header(head: Iterable[Cells], options: ImportOptions) -> Header | None:
     """The first row that names an input column, and is neither a title nor a case that happens to say `question`."""
     if options.columns:
         return Header(0, list(options.columns))
-    inputs, known = input_names(options), known_names(options)
+    known = known_names(options)
     widths_above: list[int] = []
     lone = None
     for line, cells in head:
         names = [" ".join(cell.split()) for cell in cells]
         spellings = [plain(name) for name in names if name]
-        if not inputs.isdisjoint(spellings):
+        if has_input(names, options):
             while not names[-1]:
                 names.pop()
             if len(known.intersection(spellings)) > 1:
@@ -59,7 +60,8 @@ def no_header(head: Sequence[Cells], source: Source) -> InvalidArgument:
 
 
 def table_rows(rows: Iterable[Cells], header: Header, source: Source) -> Iterator[Row]:
-    source.is_table = True
+    is_download = own_csv.is_download(header.names, source)
+    source.is_table = not is_download
     names = [name or f"column {number}" for number, name in enumerate(header.names, 1)]
     unnamed = [name for name, given in zip(names, header.names, strict=True) if not given]
     if repeated := [name for name, count in Counter(map(str.lower, names)).items() if count > 1]:
@@ -89,7 +91,7 @@ def table_rows(rows: Iterable[Cells], header: Header, source: Source) -> Iterato
             if index and row.get(index, "").isdecimal():
                 del row[index]
                 source.note(f"the row numbers in {index!r} were left out (--key makes them the keys)")
-            yield line, row
+            yield line, own_csv.restored(row) if is_download else row
 
 
 def _wrong_width(cells: int, width: int) -> BadRow:

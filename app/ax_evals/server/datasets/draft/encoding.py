@@ -37,9 +37,20 @@ def prepare_content(input: Any, expected: Any, metadata: dict[str, Any], what: s
         bool(metadata),
         body_digest(canon_input, canon_expected, canon_metadata),
         sha256(canon_input).digest()[:_SHORT_DIGEST_BYTES],
-        sha256(normal_input.encode()).digest()[:_SHORT_DIGEST_BYTES],
+        sha256(normal_input.encode()).digest()[:_SHORT_DIGEST_BYTES] + _nesting_digest(input),
         sha256(canon_expected).digest()[:_SHORT_DIGEST_BYTES],
     )
+
+
+def _nesting_digest(value: Any) -> bytes:
+    """Tells [[1,2],[3]] from [[1],[2,3]], whose words are the same. It is stored, so it must not change."""
+    return sha256(_nesting(value).encode()).digest()[:8] if isinstance(value, dict | list) else b""
+
+
+def _nesting(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + "".join([_nesting(value[key]) for key in sorted(value)]) + "}"
+    return "[" + "".join(map(_nesting, value)) + "]" if isinstance(value, list) else "."
 
 
 def fold(text: str) -> str:

@@ -1,25 +1,22 @@
-"""A draft or a version as a file. JSON Lines is exact; CSV is for spreadsheets."""
+"""A draft or a version as a file. Both kinds import again unchanged."""
 
 import csv
 import re
 from collections.abc import AsyncIterator
 from io import StringIO
-from typing import Any
 from urllib.parse import quote
 
 from starlette.responses import Response, StreamingResponse
 
 from ax_evals.errors import InvalidArgument
-from ax_evals.server.core.json_values import decode, encode
-from ax_evals.server.heldout.redaction import MARKER
+from ax_evals.formats.cases import own_csv
+from ax_evals.server.core.json_values import decode
 from ax_evals.server.registry import operations
 from ax_evals.server.web.console.pages import HEADERS
 from ax_evals.server.web.console.place import Place, placed
 from ax_evals.server.web.responses import started
 
 _MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}
-_COLUMNS = ("case_key", "split", "input", "expected", "tags", "metadata", MARKER)
-_STARTS_A_FORMULA = re.compile(r"[\t\r\n]|[\s\x00-\x1f\ufeff]*[-+=@－＋＝＠]")
 
 
 @placed
@@ -45,16 +42,9 @@ def _attachment(name: str) -> str:
 
 async def _as_csv(chunks: AsyncIterator[bytes]) -> AsyncIterator[str]:
     # Without the byte order mark, Excel does not read UTF-8.
-    yield "\ufeff" + ",".join(_COLUMNS) + "\r\n"
+    yield "\ufeff" + ",".join(own_csv.COLUMNS) + "\r\n"
     async for chunk in chunks:
         text = StringIO()
         cases = map(decode, chunk.splitlines())
-        csv.writer(text).writerows([cell(case.get(column)) for column in _COLUMNS] for case in cases)
+        csv.writer(text).writerows(map(own_csv.cells, cases))
         yield text.getvalue()
-
-
-def cell(value: Any) -> str:
-    """Text that a spreadsheet would run gets a leading apostrophe. Other values are JSON, and null is empty."""
-    if isinstance(value, str):
-        return f"'{value}" if _STARTS_A_FORMULA.match(value) else value
-    return "" if value is None else encode(value).decode()
