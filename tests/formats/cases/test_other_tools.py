@@ -60,8 +60,9 @@ def test_an_archived_langfuse_item_is_inactive(read):
     assert read.rows({"input": "q", "status": "open"})[0]["metadata"] == {"status": "open"}
 
 
-def test_a_column_for_each_field_of_inputs_and_outputs(read):
-    cases = read("cases.csv", "input_question,input_topic,output_answer\nq,t,a\n")
+@pytest.mark.parametrize("header", ["input_question,input_topic,output_answer", "Input Question,INPUT_TOPIC,outputs.a"])
+def test_a_column_for_each_field_of_inputs_and_outputs(read, header):
+    cases = read("cases.csv", f"{header}\nq,t,a\n")
     assert content(cases) == [({"question": "q", "topic": "t"}, "a", {})]
 
 

@@ -43,6 +43,11 @@ def test_any_download_imports_as_the_same_cases_and_starts_no_formula(read, case
     assert [cell for cell in cells if re.match(r"\s*[-+=@]", cell) and not re.fullmatch(r"-[\d.e+-]+", cell)] == []
 
 
+def test_the_headers_letter_case_does_not_matter(read):
+    header, _, rows = download({"case_key": "k", "split": "train", "input": 5}).partition("\n")
+    assert read("v1.csv", f"{header.upper().replace('_', ' ')}\n{rows}")[0]["input"] == 5
+
+
 def test_a_redacted_row_stays_redacted(read):
     hidden = {"case_key": "-k", "split": "test", "tags": [], "redacted_held_out": True}
     assert read("v1.csv", download(hidden), split=None) == [{"case_key": "-k", "redacted_held_out": True}]

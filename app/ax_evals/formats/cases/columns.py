@@ -22,7 +22,7 @@ _SEPARATORS = re.compile(r"[\s_-]+")
 _CHOICE = re.compile(r"(option|choice|answer|ending)?([a-j]|\d)")
 _CHOICE_LISTS = ("choices", "options", "endings")
 # LangSmith's CSV has a column for each field of an example's inputs and outputs.
-_INPUT_FIELD, _OUTPUT_FIELD = re.compile(r"inputs?[_.](.+)"), re.compile(r"outputs?[_.](.+)")
+_INPUT_FIELD, _OUTPUT_FIELD = (re.compile(rf"(?i){side}s?[_. ](.+)") for side in ("input", "output"))
 
 
 def plain(name: str) -> str:
@@ -120,8 +120,16 @@ def map_columns(columns: Collection[str], source: Source) -> ColumnMap:
         taken.add(column)
         return column
 
+    def spelled(name: str) -> str:
+        """A name inside the case, which must not depend on how a table's header was typed."""
+        return name.lower().replace(" ", "_") if source.is_table else name
+
     def fields(pattern: re.Pattern[str]) -> dict[str, str]:
-        found = {match[1]: column for column in columns if column not in taken and (match := pattern.fullmatch(column))}
+        found = {
+            spelled(match[1]): column
+            for column in columns
+            if column not in taken and (match := pattern.fullmatch(column))
+        }
         taken.update(found.values())
         return found
 
@@ -137,7 +145,7 @@ def map_columns(columns: Collection[str], source: Source) -> ColumnMap:
             raise BadRow(f"no input column among {listed(columns) or 'none'}; name it with --input")
         # A task is given only the input, so it could not answer a question whose choices were metadata.
         if choices := _choices([column for column in columns if column not in taken]):
-            inputs = {name.lower() if source.is_table else name: column for name, column in inputs.items()} | choices
+            inputs = {spelled(name): column for name, column in inputs.items()} | choices
             taken.update(choices.values())
 
     def expected_column() -> str | None:

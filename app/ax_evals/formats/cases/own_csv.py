@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from ax_evals.formats.cases.columns import plain
 from ax_evals.formats.cases.source import BadRow, Source
 
 _FIELDS = ("case_key", "split", "input", "expected", "tags", "metadata", "redacted_held_out")
@@ -39,14 +40,17 @@ def _text(value: str) -> str:
     return f"'{value}" if _NEEDS_APOSTROPHE.match(value) else value
 
 
-def is_download(header: Sequence[str], source: Source) -> bool:
-    names = set(header)
+def own_names(header: Sequence[str], source: Source) -> list[str] | None:
+    """If this is the header of a download: its names, spelled as they were written."""
+    by_plain_name = {plain(name): name for name in COLUMNS}
+    spelled = [by_plain_name.get(plain(name), name) for name in header]
+    names = set(spelled)
     if names.issuperset(_FIELDS) and _JSON_CELLS not in names:
         raise source.unreadable(
             f"this download has no column {_JSON_CELLS}, so its numbers cannot be told from text and importing it "
             "would change its cases. Download it again, as CSV or JSONL."
         )
-    return names.issuperset(COLUMNS)
+    return spelled if names.issuperset(COLUMNS) else None
 
 
 def restored(row: dict[str, str]) -> dict[str, Any] | BadRow:

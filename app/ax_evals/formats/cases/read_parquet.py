@@ -37,7 +37,7 @@ def read_parquet(file: IO[bytes], source: Source) -> Iterator[Row]:
                 yield number, problem
 
 
-def _batches(file: IO[bytes], source: Source) -> Iterator[tuple[dict[str, list[Any]], int]]:
+def _batches(file: IO[bytes], source: Source) -> Iterator[tuple[dict[str, Any], int]]:
     file.seek(max(0, file.seek(0, os.SEEK_END) - len(_MAGIC)))
     if file.read() != _MAGIC:
         raise source.unreadable("not a readable Parquet file. It may be cut short, or a Git LFS pointer.")

@@ -60,9 +60,9 @@ def no_header(head: Sequence[Cells], source: Source) -> InvalidArgument:
 
 
 def table_rows(rows: Iterable[Cells], header: Header, source: Source) -> Iterator[Row]:
-    is_download = own_csv.is_download(header.names, source)
-    source.is_table = not is_download
-    names = [name or f"column {number}" for number, name in enumerate(header.names, 1)]
+    own_names = own_csv.own_names(header.names, source)
+    source.is_table = own_names is None
+    names = [name or f"column {number}" for number, name in enumerate(own_names or header.names, 1)]
     unnamed = [name for name, given in zip(names, header.names, strict=True) if not given]
     if repeated := [name for name, count in Counter(map(str.lower, names)).items() if count > 1]:
         raise source.unreadable(f"more than one column is named {listed(repeated)}. Rename one.", header.line)
@@ -91,7 +91,7 @@ def table_rows(rows: Iterable[Cells], header: Header, source: Source) -> Iterato
             if index and row.get(index, "").isdecimal():
                 del row[index]
                 source.note(f"the row numbers in {index!r} were left out (--key makes them the keys)")
-            yield line, own_csv.restored(row) if is_download else row
+            yield line, own_csv.restored(row) if own_names else row
 
 
 def _wrong_width(cells: int, width: int) -> BadRow:
