@@ -52,3 +52,8 @@ def eval_path(api):
 
 def dataset_path(api):
     return f"{eval_path(api)}/datasets/{api.ids['dataset_id']}"
+
+
+def text_of(page):
+    """A page's words, with single spaces between them."""
+    return " ".join(unescape(re.sub("<[^>]*>", " ", page.text)).split())

@@ -124,6 +124,7 @@ class EvalOverview(TypedDict):
 class Trial(TypedDict):
     trial: int
     status: NotRequired[Annotated[ResultStatus, Meaning("Left out if the result is hidden")]]
+    failed_graders: NotRequired[list[str]]
 
 
 class Sample(TypedDict):

@@ -62,4 +62,10 @@ from (
 where bytes_before <= :max_bytes;
 
 -- name: result_trials
-select trial, status from listed_results(:run_id, null, :case_key, :after, :limit) where case_key = :case_key;
+select listed.trial, listed.status, (
+    select coalesce(json_agg(grader), '[]') from results r, json_array_elements_text(r.failed_graders) grader
+    where r.run_id = :run_id and r.case_key = listed.case_key and r.trial = listed.trial
+        -- Where lower is better, a score of 0 is no failure.
+        and (grader <> all (:lower_is_better::text[]) or (r.scores ->> grader)::float8 is distinct from 0)
+) as failed_graders
+from listed_results(:run_id, null, :case_key, :after, :limit) listed where listed.case_key = :case_key;

@@ -101,6 +101,24 @@ def test_the_transcript_holds_each_turn_once_with_attachments_filled_in(read):
 
 
 @pytest.mark.parametrize(
+    "scoring",
+    [
+        [{"event": "step", "action": "begin", "type": "scorer", "name": "judge"}],
+        [
+            {"event": "span_begin", "id": "outer", "type": "scorer", "name": "judge"},
+            {"event": "span_begin", "id": "grading", "parent_id": "outer"},
+        ],
+    ],
+)
+def test_a_model_graders_turns_are_marked(read, scoring):
+    def model(prompt, span):
+        return {"event": "model", "model": "m", "input": [{"role": "user", "content": prompt}], "span_id": span}
+
+    [(_, result)] = read(inspect_sample(1, "q", events=[model("q", "solving"), *scoring, model("Right?", "grading")]))
+    assert [event["data"].get("grader") for event in result["events"]] == [None, None, "judge", "judge"]
+
+
+@pytest.mark.parametrize(
     ("id", "key"),
     [("geo-7", "geo-7"), (7, "7"), ("Paris", None), ("Capital of France?", None), ("geo: Capital of France?", None)],
 )

@@ -29,8 +29,8 @@ def transcript(sample: Json) -> list[Json]:
     # Every model call repeats the conversation so far. Only what is new to it is kept.
     conversation: list[tuple[str, Any]] = []
     tool_calls = set()
-    for event in logged:
-        kind, at = event["event"], instant(event.get("timestamp"))
+    for event, grader in _with_scorers(logged):
+        kind, at, known = event["event"], instant(event.get("timestamp")), len(events)
         if kind == "model":
             sent = event.get("input") or [m for start, end in event.get("input_refs") or () for m in pool[start:end]]
             turns = [(message["role"], content_of(message)) for message in sent]
@@ -51,7 +51,22 @@ def transcript(sample: Json) -> list[Json]:
             events.append(_event(kind, None, present(message=error["message"], traceback=error.get("traceback")), at))
         elif kind not in _LEFT_OUT:
             events.append(_event(kind, None, {k: v for k, v in event.items() if k not in _COMMON_FIELDS}, at))
+        for added in events[known:] if grader else ():
+            added["data"]["grader"] = grader
     return events
+
+
+def _with_scorers(events: list[Json]) -> Iterator[tuple[Json, str | None]]:
+    """Each event with the scorer that it happened in, if any. Newer logs mark those with spans, older with steps."""
+    by_span: dict[str | None, str | None] = {}
+    by_step = None
+    for event in events:
+        scorer = event.get("name") if event.get("type") == "scorer" else None
+        if event["event"] == "span_begin" and "id" in event:
+            by_span[event["id"]] = scorer or by_span.get(event.get("parent_id"))
+        elif event["event"] == "step" and scorer:
+            by_step = scorer if event.get("action") == "begin" else None
+        yield event, by_span.get(event.get("span_id")) or by_step
 
 
 def reply_of(output: Json) -> Json:
@@ -74,6 +89,7 @@ def _model_data(event: Json, reply: Json) -> Json:
 
 def _message(message: Json, at: str | None) -> Json:
     data = present(role=message["role"], content=content_of(message), tool_calls=message.get("tool_calls"))
+    data |= present(tool_call_id=message.get("tool_call_id"))
     return _event("message", message["role"], data, at)
 
 

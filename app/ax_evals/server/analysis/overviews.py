@@ -6,6 +6,7 @@ from pydantic import Field
 
 from ax_evals.records.analysis import EvalOverview, Sample, Samples, Trial
 from ax_evals.records.envelopes import Page
+from ax_evals.server.catalog.evals import lower_is_better
 from ax_evals.server.core.access import Scope
 from ax_evals.server.core.arguments import InOrg, OnRun, Paged
 from ax_evals.server.core.call import Call
@@ -64,7 +65,14 @@ async def eval_result_samples(call: Call, args: ResultSamples) -> Samples:
 
 @operation(Scope.READ, tool=False)
 async def eval_result_trials(call: Call, args: ResultTrials) -> Page[Trial]:
-    """Lists the trials of one case in a run, each with its status unless it is hidden."""
+    """Lists the trials of one case in a run, each with its status and failed graders unless it is hidden."""
     pager = Pager.of(call, args)
-    rows = await call.records(Trial, "result_trials", case_key=args.case_key, after=pager.after or 0, limit=pager.limit)
+    rows = await call.records(
+        Trial,
+        "result_trials",
+        case_key=args.case_key,
+        lower_is_better=await lower_is_better(call),
+        after=pager.after or 0,
+        limit=pager.limit,
+    )
     return pager.page(rows, lambda row: row["trial"], lambda row: row if row["status"] else {"trial": row["trial"]})

@@ -110,4 +110,6 @@ def test_every_page_is_accessible_and_fits_the_window(demo, new_tab, route, view
     tab = visitor.open(new_tab(viewport=viewport, color_scheme=scheme), f"{path}?key={key}&base={base}&run={run}")
     expect(tab.get_by_role("alert")).to_have_count(0)
     assert tab.evaluate("document.documentElement.scrollWidth") <= viewport["width"]
+    if route.endpoint.__module__.endswith((".evals", ".runs", ".compare")):
+        assert tab.evaluate("[...document.querySelectorAll('.table')].every(t => t.scrollWidth <= t.clientWidth)")
     assert_accessible(tab)

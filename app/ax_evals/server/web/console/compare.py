@@ -30,6 +30,11 @@ async def show_comparison(place: Place) -> Response:
     except NotFound as error:
         problem = "This eval does not have both of those runs. Check their names."
         return place.render("evals/compare_choose.html", error.status, recent=recent, problem=problem)
+    except InvalidArgument as error:
+        if not error.message.startswith("grader"):
+            raise
+        problem = f"Neither of those runs has scores of {query['grader']}. Compare again for their main metric."
+        return place.render("evals/compare_choose.html", error.status, recent=recent, problem=problem)
 
     comparison = found["comparison"]
     metrics = metrics_named(sorted({*found["base_run"]["graders"], *found["run"]["graders"]}))
@@ -44,10 +49,18 @@ async def show_comparison(place: Place) -> Response:
         recent=recent,
         metrics=metrics,
         metric=metric,
+        listed=_listed_counts(found),
         scale=Scale.covering([0, *ends]),
         before=await _samples(place, found, metric, "base_run"),
         after=await _samples(place, found, metric, "run"),
     )
+
+
+def _listed_counts(found: Payload) -> dict[str, int]:
+    """The totals count hidden cases too, and the list does not."""
+    comparison = found["comparison"]
+    hidden = comparison["splits"].get("test", {}) if found["held_out"] else {}
+    return {change: comparison[change] - hidden.get(change, 0) for change in ("broken", "fixed")}
 
 
 async def _samples(place: Place, found: Payload, metric: Metric, side: str) -> dict[str, Payload]:

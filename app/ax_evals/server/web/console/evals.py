@@ -3,6 +3,8 @@
 from starlette.responses import Response
 
 from ax_evals.records.datasets import SPLITS
+from ax_evals.records.runs import PASS_RATE
+from ax_evals.server.core.operation import Payload
 from ax_evals.server.web.console.charts import TrendChart
 from ax_evals.server.web.console.metrics import Metric, chosen, metrics_of
 from ax_evals.server.web.console.place import Place, placed
@@ -17,9 +19,9 @@ async def show_eval(place: Place) -> Response:
     if dataset_id:
         completed = await place.call("eval_runs", dataset_id=dataset_id, status="completed", page_size=1)
         latest = next(iter(completed["rows"]), None)
-    metrics = metrics_of(latest and latest["summary"])
-    metric = chosen(metrics, query.get("grader"))
     runs = await place.page("eval_runs", dataset_id=dataset_id, status=query.get("status"), metadata=query.get("meta"))
+    metrics = await _recent_metrics(place, latest) if latest else []
+    metric = chosen(metrics, query.get("grader"))
     datasets = await place.page("dataset_list", 200, "datasets")
     return place.render(
         "evals/eval.html",
@@ -33,6 +35,13 @@ async def show_eval(place: Place) -> Response:
         datasets=datasets,
         dataset_names={dataset["id"]: dataset["name"] for dataset in datasets["rows"]},
     )
+
+
+async def _recent_metrics(place: Place, latest: Payload) -> list[Metric]:
+    """Also those of earlier runs, since a run in which everything errored has no scores."""
+    points = await place.call("eval_trend", dataset_id=latest["dataset_id"], page_size=200)
+    graders = [point["grader"] for point in points["rows"] if point["grader"] != PASS_RATE]
+    return metrics_of(latest["summary"], graders=graders)
 
 
 async def _trend(place: Place, metric: Metric, dataset_id: str) -> TrendChart | None:

@@ -1,9 +1,11 @@
 """What a chart or a table measures: the pass rate, or one grader's score."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ax_evals.records.runs import PASS_RATE
 from ax_evals.server.core.operation import Payload
+from ax_evals.server.web.console.formats import number, percent
 
 
 @dataclass(frozen=True)
@@ -22,12 +24,12 @@ class Metric:
         return statistic if statistic and statistic["n"] else None
 
     def show(self, value: float | None) -> str:
-        return "–" if value is None else f"{_points(value)}%" if self.is_pass_rate else number(value)
+        return percent(value) if self.is_pass_rate else number(value)
 
     def show_change(self, delta: float | None) -> str:
         if delta is None:
             return "–"
-        size = _points(abs(delta)) if self.is_pass_rate else number(abs(delta))
+        size = percent(abs(delta)).removesuffix("%") if self.is_pass_rate else number(abs(delta))
         return ("+" if delta > 0 else "−" if delta < 0 else "") + size
 
     def show_interval(self, statistic: Payload) -> str:
@@ -41,23 +43,14 @@ def metrics_named(graders: list[str], *, with_pass_rate: bool = True) -> list[Me
     return first + [Metric(name, False) for name in graders]
 
 
-def metrics_of(summary: Payload | None) -> list[Metric]:
-    overall = (summary or {}).get("all")
-    return metrics_named(list(overall["graders"]), with_pass_rate=overall["pass_rate"]["n"] > 0) if overall else []
+def metrics_of(*summaries: Payload | None, graders: Iterable[str] = ()) -> list[Metric]:
+    """Those that any of the runs has, and some further graders."""
+    totals = [summary["all"] for summary in summaries if summary and "all" in summary]
+    names = dict.fromkeys([*(name for total in totals for name in total["graders"]), *graders])
+    return metrics_named(list(names), with_pass_rate=any(total["pass_rate"]["n"] for total in totals))
 
 
 def chosen(metrics: list[Metric], name: str | None) -> Metric:
     if name:
         return next((metric for metric in metrics if metric.name == name), Metric(name, name == PASS_RATE))
     return metrics[0] if metrics else Metric(PASS_RATE, True)
-
-
-def _points(rate: float) -> str:
-    """One decimal, or as many as it takes to avoid rounding to 0% or 100%."""
-    rounded = (f"{100 * rate:.{decimals}f}" for decimals in range(1, 6))
-    return next((text for text in rounded if 0 < float(text) < 100), f"{100 * rate:.1f}")
-
-
-def number(value: float) -> str:
-    """About three significant digits, without hiding a small value as 0."""
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"

@@ -2,6 +2,8 @@
 
 from starlette.responses import Response
 
+from ax_evals.records.datasets import SPLITS
+from ax_evals.records.runs import STATUSES
 from ax_evals.server.core.operation import Payload
 from ax_evals.server.web.console.conversation import turns
 from ax_evals.server.web.console.metrics import metrics_of
@@ -17,13 +19,28 @@ async def _run(place: Place) -> Payload:
     return run | {"dataset": await place.record("dataset_get", dataset_id=run["dataset_id"])}
 
 
+async def _hidden_cases(place: Place, run: Payload) -> int:
+    """A filtered list says how many cases it leaves out."""
+    listed = await place.call("eval_results", run_id=run["id"], status="error", fields=["status"], page_size=1)
+    hidden: int = listed["held_out"]
+    return hidden
+
+
+def _listed_counts(summary: Payload, split: str | None, hidden: int) -> dict[str, int]:
+    """How many results each status filter lists, which is never a hidden one."""
+    splits = [name for name in SPLITS if name in summary and split in (None, name) and not (hidden and name == "test")]
+    counts = {status: sum(summary[name]["results"].get(status, 0) for name in splits) for status in STATUSES}
+    return {status: count for status, count in counts.items() if count}
+
+
 @placed
 async def show_run(place: Place) -> Response:
     run, split = await _run(place), place.query.get("split")
     results = await place.page("eval_results", run_id=run["id"], split=split, status=place.query.get("status"))
     keys = list({result["case_key"] for result in results["rows"] if not result["redacted_held_out"]})
     inputs = await place.call("eval_result_samples", run_id=run["id"], case_keys=keys, input_only=True)
-    counts = run["summary"].get(split or "all", {}).get("results", {})
+    hidden = await _hidden_cases(place, run)
+    counts = _listed_counts(run["summary"], split, hidden)
     failing, failures = counts.get("failed", 0) + counts.get("error", 0), None
     if failing and sum(counts.values()) <= _MOST_RESULTS_GROUPED_INLINE:
         failures = await place.call("eval_failures", run_id=run["id"], split=split, page_size=_GROUPS_INLINE)
@@ -33,6 +50,7 @@ async def show_run(place: Place) -> Response:
         metrics=metrics_of(run["summary"]),
         results=results,
         inputs={sample["case_key"]: sample for sample in inputs["samples"]},
+        hidden=hidden,
         counts=counts,
         failing=failing,
         failures=failures,
@@ -46,14 +64,20 @@ async def show_failures(place: Place) -> Response:
     return place.render("evals/failures.html", run=run, failures=failures)
 
 
+def _telling_trial(trials: list[Payload], grader: str | None, status: str | None) -> int | None:
+    """A link to a case comes from a group of failures, so it opens on a trial that failed in that way."""
+    failed = [trial for trial in trials if trial.get("status") in ("failed", "error")]
+    alike = [trial for trial in failed if grader in trial["failed_graders"] or trial["status"] == status]
+    return next((trial["trial"] for trial in alike or failed), None)
+
+
 @placed
 async def show_result(place: Place) -> Response:
     run, query = await _run(place), place.query
     case = {"run_id": run["id"], "case_key": query.get("key")}
     trials = (await place.call("eval_result_trials", page_size=200, **case))["rows"]
-    # A link to a case comes from a list of failures, so it opens on a trial that failed.
-    failed = (trial["trial"] for trial in trials if trial.get("status") in ("failed", "error"))
-    asked = {"dataset_id": run["dataset_id"], "trial": query.get("trial") or next(failed, None), **case}
+    trial = query.get("trial") or _telling_trial(trials, query.get("grader"), query.get("status"))
+    asked = {"dataset_id": run["dataset_id"], "trial": trial, **case}
     result, detail = await place.record("eval_result_get", **asked), None
     if not result["redacted_held_out"]:
         tokens = {f"{name}_page_token": query.get(name) for name in ("assertions", "events")}

@@ -13,7 +13,7 @@ def environment() -> "Environment":
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     from ax_evals.records.datasets import SPLITS
-    from ax_evals.server.web.console import calls, differences, formats, links, metrics, values
+    from ax_evals.server.web.console import calls, differences, formats, links, values
     from ax_evals.server.web.console.assets import asset_url
 
     templates = Environment(
@@ -38,7 +38,9 @@ def environment() -> "Environment":
         counted=formats.counted,
         duration=formats.duration,
         dollars=formats.dollars,
-        number=metrics.number,
+        number=formats.number,
+        percent=formats.percent,
+        p_value=formats.p_value,
         shown=values.shown,
         preview=values.preview,
         json=values.compact,
