@@ -134,7 +134,7 @@ def _call(name: str, fields: Payload, *, in_message: bool = False) -> Iterator[T
         fields |= fields.pop("function")
     name, call_id = _tool_name(name, fields), _call_id(fields)
     arguments = _indented(_take(fields, "arguments", "input"))
-    outcome = {key: fields.pop(key) for key in ("result", "error") if key in fields}
+    outcome: Payload = {key: fields.pop(key) for key in ("result", "error") if key in fields}
     call = Turn("tool_call", name, arguments, _filled(fields), call_id, in_message=in_message)
     yield call
     if "result" in outcome or outcome.get("error"):
