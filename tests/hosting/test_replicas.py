@@ -53,7 +53,8 @@ def connect(web, org, person):
     submit(web, web.get(authorize, follow_redirects=True), "/login", email=person.email, password=PASSWORD)
     assert [cookie.secure for cookie in web.cookies.jar] == [True]
     page = web.get(authorize, follow_redirects=True)
-    consent = submit(web, page, "/oauth/authorize", decision="allow", org_id=org.id, test_cases="hidden")
+    answer = {"decision": "allow", "org_id": org.id, "test_cases": "hidden", "confirm_password": PASSWORD}
+    consent = submit(web, page, "/oauth/authorize", **answer)
 
     def post(endpoint, **form):
         return web.post(endpoints[f"{endpoint}_endpoint"], data=client | form)

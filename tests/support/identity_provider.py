@@ -86,6 +86,7 @@ class Provider(ScriptedServer):
         profile, changes, key = self.people[asked["sub"]]
         now = int(time.time())
         claims = profile | {"iss": self.url, "aud": CLIENT_ID, "iat": now, "exp": now + 300, "nonce": asked["nonce"]}
+        claims |= {"auth_time": now} if "max_age" in asked else {}
         claims = {name: value for name, value in (claims | changes).items() if value is not None}
         self.access_tokens[access_token := token_urlsafe()] = profile
         id_token = jwt.encode({"alg": "RS256", "kid": "only"}, claims, key or self.key)

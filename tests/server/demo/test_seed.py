@@ -1,4 +1,8 @@
+import os
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +14,7 @@ from tests.support.people import Visitor
 from tests.support.processes import Server, create_database, run_async
 from tests.support.tenants import Mcp
 
+ROOT = Path(__file__).parents[3]
 IDS = {"agent_id": "support-bot", "eval_id": "resolution", "dataset_id": "tickets"}
 PASSED = {"tidy-parsing": 40, "hand-off": 60, "harder-cases": 54, "policy-checks": 50, "synonyms": 41, "keywords": 27}
 
@@ -89,3 +94,19 @@ def test_seeding_cut_off_after_each_write_is_finished_by_the_next_start(monkeypa
     with Server(database_url=settings.database_url, args=["--demo"]) as server:
         assert passed(agent_of(server)) == PASSED
         assert [version["version"] for version in agent_of(server).rows("dataset_versions")] == [2, 1]
+
+
+def test_after_the_readmes_example_the_agents_token_still_reads_no_test_case(demo, tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    example = next(block for block in (ROOT / "README.md").read_text().split("```") if "ax agents create" in block)
+    own_token = re.findall(r"export AX_TOKEN=(\S+)", demo.log())[-1]
+    env = {"PATH": f"{Path(sys.executable).parent}:{os.defpath}", "HOME": tmp_path, "AX_URL": demo.url}
+    command = ["sh", "-e", "-c", example.removeprefix("sh")]
+    subprocess.run(command, cwd=tmp_path, env=env | {"AX_TOKEN": own_token}, check=True, capture_output=True)
+
+    ids = {"agent_id": "calculator", "eval_id": "accuracy", "dataset_id": "arithmetic"}
+    agent_token = re.findall(r'claude mcp add .* "Authorization: Bearer (\S+)"', demo.log())[-1]
+    agent, person = (Mcp(demo.url, token, ids) for token in (agent_token, own_token))
+    assert all("input" in row for row in person.rows("dataset_version_cases", version=1, split="test"))
+    assert {"input" in row for row in agent.rows("dataset_version_cases", version=1, split="test")} == {False}
+    assert "heldout:reveal" in agent.refusal("dataset_reveal", version=1).message

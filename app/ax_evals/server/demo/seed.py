@@ -18,6 +18,7 @@ from ax_evals.server.demo.cases import NEW_CASES, NOTES, cases_of
 from ax_evals.server.demo.grading import GRADERS, run_case
 from ax_evals.server.identity import operator
 from ax_evals.server.identity.passwords import hash_password
+from ax_evals.server.identity.scopes import EVERYDAY
 from ax_evals.server.identity.tokens import authenticate
 from ax_evals.server.registry import operations
 from ax_evals.server.settings import Settings
@@ -31,11 +32,17 @@ The demo is ready: agent {agent}, eval {eval}, dataset {dataset}.
   MCP URL   {url}/mcp
   Token     {token}
 
+That token is for an agent. It sees the test split's totals, and never a test case.
 Connect Claude Code (any other MCP client takes the same URL and header):
 
   claude mcp add --transport http ax-evals {url}/mcp --header "Authorization: Bearer {token}"
 
 Then ask: "Did the latest {agent} run regress? Find the cause."
+To let an agent reveal, add it without the header, sign in, and choose "Allow reveals".
+
+This one is for your own terminal. It can reveal test cases, so keep it from agents:
+
+  export AX_TOKEN={own_token}
 
   Console   {url}/
   Email     {email}
@@ -46,29 +53,38 @@ Calls = Callable[..., Awaitable[Payload]]
 
 
 async def seed_demo(settings: Settings) -> str:
-    """Returns the text to print. Every start gives a new password and a further token."""
+    """Returns the text to print. Every start gives a new password and two further tokens."""
     # A line for each seeding call would bury that text. The server sets up its own logs afterwards.
     structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.WARNING))
     password = token_urlsafe(12)
     async with Database.open(settings) as database:
-        token = await _sign_up(database, password)
-        caller = await authenticate(database, token)
+        blind_token, own_token = await _sign_up(database, password)
+        caller = await authenticate(database, own_token)
         if caller is None:
             raise Unauthenticated("The demo's token was revoked as soon as it was issued. Start again.")
         await _fill(partial(Service(database, settings, operations()).call, caller))
     return _WELCOME.format(
-        url=settings.public_url, token=token, email=EMAIL, password=password, agent=AGENT, eval=EVAL, dataset=DATASET
+        url=settings.public_url,
+        token=blind_token,
+        own_token=own_token,
+        email=EMAIL,
+        password=password,
+        agent=AGENT,
+        eval=EVAL,
+        dataset=DATASET,
     )
 
 
-async def _sign_up(database: Database, password: str) -> str:
+async def _sign_up(database: Database, password: str) -> tuple[str, str]:
+    """Returns a blind token, and one that may reveal."""
     async with database.transaction("none") as session:
         org_id = await session.value("demo_organization", name=ORGANIZATION, email=EMAIL)
         org_id = org_id or await operator.create_organization(session, ORGANIZATION)
         user_id = await operator.add_user(session, org_id, EMAIL, "admin")
         # Not a reset, which would revoke the token that an MCP client was given at an earlier start.
         await session.execute("password_set", user_id=user_id, hash=await hash_password(password))
-        return await operator.create_token(session, org_id, user_id, set(Scope) - {Scope.ADMIN})
+        issue = partial(operator.create_token, session, org_id, user_id)
+        return await issue(EVERYDAY), await issue([*EVERYDAY, Scope.REVEAL])
 
 
 async def _fill(call: Calls) -> None:

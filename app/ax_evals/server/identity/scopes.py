@@ -12,7 +12,7 @@ MEANINGS: dict[str, str] = {
     Scope.READ: "Read evals, runs, results and datasets",
     Scope.DATASETS: "Create and edit agents, evals and datasets, and publish versions",
     Scope.RUNS: "Record runs and their results",
-    Scope.REVEAL: "Reveal and read test cases",
+    Scope.REVEAL: "Reveal and read test cases, record test results, touch trusted runs and change a scored test split",
     Scope.ADMIN: "Manage the organization's members and clients",
 }
 

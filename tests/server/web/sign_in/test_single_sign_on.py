@@ -1,3 +1,4 @@
+import re
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -160,3 +161,58 @@ def test_after_a_reset_the_account_is_linked_afresh(server, provider, org):
     sign_on(Visitor(server.url), provider.subject(person.email))
     server.ax("admin", "password-reset", person.email)
     assert sign_on(Visitor(server.url), provider.subject(person.email)).status_code == 303
+
+
+def ask_for_token(tab, server):  # noqa: F811
+    tab.goto(f"{server.url}/account/tokens")
+    tab.get_by_label("Name").fill("typed before leaving")
+    tab.get_by_label("Allow reveals").check()
+
+
+def test_a_form_is_confirmed_by_a_fresh_visit_to_the_provider_as_the_same_person(server, provider, org, tab):  # noqa: F811
+    person, colleague = Person.create(org), provider.subject(Person.create(org).email)
+    sign_on(Visitor(server.url), colleague)
+    tab.goto(f"{server.url}/login")
+    provider.sign_in(tab, "Sign in with single sign-on", subject := provider.subject(person.email))
+    ask_for_token(tab, server)
+    tab.get_by_role("button", name="Create token").click()
+    provider.subject(person.email, subject=subject, id_token={"auth_time": 1})
+    for who, problem in ((colleague, "someone else"), (subject, "did not ask you")):
+        provider.sign_in(tab, "Confirm with single sign-on", who)
+        assert problem in tab.get_by_role("alert").inner_text()
+        tab.get_by_role("button", name="Try again").click()
+
+    with tab.expect_request(lambda request: "/authorization?" in request.url) as away:
+        provider.sign_in(tab, "Confirm with single sign-on", provider.subject(person.email, subject=subject))
+    assert parse_qs(urlsplit(away.value.url).query).items() >= {"prompt": ["login"], "max_age": ["0"]}.items()
+    tab.get_by_role("button", name="Send the form").click()
+    tab.locator("#token").wait_for()
+    assert tab.get_by_role("row").filter(has_text="typed before leaving").count() == 1
+
+
+def test_a_proof_from_the_provider_is_good_once_and_for_its_own_form(server, provider, org):
+    visitor, subject = Visitor(server.url), provider.subject(Person.create(org).email)
+    sign_on(visitor, subject)
+    form = {"name": "a private name", "scope": "evals:read", "days": "7", "confirm_password": ""}
+    away = visitor.post("/account/tokens", confirm_way="sso", **form)
+    assert "private" not in away.headers["location"]
+    assert not any(
+        b"private" in (row[0] or b"") for row in query(server.database_url, "select waiting_form from ax.sso_flows")
+    )
+    back = visitor.get(visitor.through_provider(away, subject))
+    proof = re.search(r'name="confirm_proof" value="([^"]+)"', back.text)[1]
+    forms = [form | {"test_cases": "reveal"}, form, form]
+    answers = [visitor.post("/account/tokens", confirm_proof=proof, **each).status_code for each in forms]
+    assert answers == [403, 200, 403]
+
+
+def test_a_form_outlasts_the_end_of_a_single_sign_on_session(server, provider, org, tab):  # noqa: F811
+    tab.goto(f"{server.url}/login")
+    provider.sign_in(tab, "Sign in with single sign-on", subject := provider.subject(Person.create(org).email))
+    ask_for_token(tab, server)
+    tab.context.clear_cookies()
+    tab.get_by_role("button", name="Create token").click()
+    provider.sign_in(tab, "Sign in with single sign-on", subject)
+    tab.get_by_role("button", name="Send the form").click()
+    tab.locator("#token").wait_for()
+    assert "typed before leaving" in tab.inner_text("table")

@@ -4,10 +4,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial, wraps
 from secrets import token_hex
+from uuid import uuid4
 
 from starlette.responses import Response
 
-from ax_evals.errors import AxError, Internal, PermissionDenied
+from ax_evals.errors import AxError, Internal, PermissionDenied, Unavailable
 from ax_evals.server.core.access import Caller
 from ax_evals.server.core.logs import describe, log
 from ax_evals.server.web.console.forms import confirming, reading
@@ -27,10 +28,17 @@ def public_page(endpoint: Endpoint, max_form_bytes: int = reading.MAX_PUBLIC_FOR
     """A page that needs no session. The request's state has its `caller`, if any, and on a POST its `form`."""
 
     async def act(request: Request) -> Response:
-        return sessions.with_new_cookie(request, await _guarded(endpoint, request))
+        return sessions.with_new_cookie(request, await _guarded(endpoint, request, not_done=True))
 
     async def respond(request: Request) -> Response:
-        if caller := await sessions.session_caller(request):
+        caller, outage = None, None
+        try:
+            caller = await sessions.session_caller(request)
+        except Unavailable as error:
+            if request.method != "POST":
+                raise
+            outage = error  # Raised once the form is read, so that the error page can keep it.
+        if caller:
             request.state["caller"] = caller
         if request.method != "POST":
             return await endpoint(request)
@@ -39,6 +47,8 @@ def public_page(endpoint: Endpoint, max_form_bytes: int = reading.MAX_PUBLIC_FOR
         if not reading.is_from_own_page(request):
             del state_of(request)["form"]  # No page offers to send it again.
             raise PermissionDenied("This form is out of date, or cookies are off. Reload its page and try again.")
+        if outage:
+            raise outage
         if reading.field(request, "confirm_way") == "sso":
             return redirect(await confirming.leave_for_provider(request))
         return await once(request, partial(act, request))
@@ -89,24 +99,31 @@ async def identify(request: Request, caller: Caller) -> None:
     request.state["identity"] = identity
 
 
-async def _guarded(endpoint: Endpoint, request: Request) -> Response:
+async def _guarded(endpoint: Endpoint, request: Request, *, not_done: bool = False) -> Response:
+    """`not_done` says that an error means that the form has not taken effect, now or earlier."""
     try:
         try:
             return await endpoint(request)
         except confirming.Held as held:
             return await _ask(request, held)
     except AxError as error:
-        return _error_page(request, error)
+        return _error_page(request, error, not_done)
     except Exception as error:
         request_id = token_hex(8)
         log.error("fault", request_id=request_id, **describe(error))
-        return _error_page(request, Internal(f"The page failed. The operator can look up request {request_id}."))
+        fault = Internal(f"The page failed. The operator can look up request {request_id}.")
+        return _error_page(request, fault, not_done)
 
 
-def _error_page(request: Request, error: AxError) -> Response:
+def _error_page(request: Request, error: AxError, not_done: bool) -> Response:
     form = state_of(request).get("form")
-    kept = {"action": in_console(request, asked_for(request)), "fields": safe_to_show(form) if form else None}
-    return render_form(request, "error.html", error, form_action=form is None, **kept)
+    # With a new id it can be sent again, even if an outage kept the old one from being released.
+    fields = [
+        (name, str(uuid4()) if name == "form_id" and not_done else value)
+        for name, value in (safe_to_show(form) if form else ())
+    ]
+    action = in_console(request, asked_for(request))
+    return render_form(request, "error.html", error, form_action=form is None, action=action, fields=fields)
 
 
 async def _ask(request: Request, held: confirming.Held) -> Response:

@@ -34,7 +34,7 @@ _GETS_THE_COOKIE = "Its redirect URI would be sent the cookie that signs you in 
 @public_page
 async def authorize(request: Request) -> Response:
     answer = state_of(request).get("form")
-    # A client opens this page by itself, so the tab may well be locked. It can still connect one that stays blind.
+    # A client opens this page by itself, so the tab may well be locked. Denying works there too.
     caller = state_of(request).get("caller") if answer is None else await sender(request, may_be_locked=True)
     if caller:
         await identify(request, caller)
@@ -53,6 +53,8 @@ async def authorize(request: Request) -> Response:
             await confirm(request, "connect a client that can reveal test cases")
         elif answer.get("administer") == "yes":
             await confirm(request, "connect a client that can manage the organization")
+        elif caller and sessions.is_locked(caller):
+            await confirm(request, "connect a client")
     return await Server.run(request, partial(_respond, request, asked, caller, answer))
 
 

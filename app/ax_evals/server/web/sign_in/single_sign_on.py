@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from secrets import token_urlsafe
 
-from ax_evals.errors import NotFound, PermissionDenied
+from ax_evals.errors import AxError, NotFound, PermissionDenied
 from ax_evals.server.core.db.session import Row, Session
 from ax_evals.server.identity.joining import accept_invitation, find_invitation
 from ax_evals.server.identity.tokens import token_digest
@@ -34,9 +34,10 @@ class WaitingForm:
 
 @dataclass(frozen=True)
 class Arrival:
-    user_id: str
     next_path: str
     waiting: WaitingForm | None
+    user_id: str | None = None
+    error: AxError | None = None  # Only with a waiting form, which a refusal must not lose.
 
 
 def _redirect_uri(request: Request) -> str:
@@ -84,27 +85,35 @@ async def begin(
 
 async def finish(request: Request) -> Arrival:
     """Moves the request to a new session, unless the visit only confirmed the present one."""
-    redirect_uri, database = _redirect_uri(request), request.state["service"].database
-    state, code = request.query_params.get("state", ""), request.query_params.get("code")
-    if not code:
-        raise PermissionDenied("The identity provider did not sign you in.")
-    async with database.transaction("ax_auth") as session:
+    redirect_uri, state = _redirect_uri(request), request.query_params.get("state", "")
+    async with request.state["service"].database.transaction("ax_auth") as session:
         flow = await session.row("sso_flow_take", digest=_flow_digest(request, state))
     if flow is None:
         raise PermissionDenied("This sign-in has expired, or was started in another browser. Start it again.")
-    person = await oidc.identify(redirect_uri, code, **_secrets(request, state))
     waiting = flow["waiting_form"] and unseal(_form_secret(request, state), flow["waiting_form"], WaitingForm)
+    try:
+        if not (code := request.query_params.get("code")):
+            raise PermissionDenied("The identity provider did not sign you in.")
+        person = await oidc.identify(redirect_uri, code, **_secrets(request, state))
+        return Arrival(flow["next_path"], waiting, await _receive(request, person, flow, waiting))
+    except AxError as error:
+        if waiting is None:
+            raise
+        return Arrival(flow["next_path"], waiting, error=error)
+
+
+async def _receive(request: Request, person: oidc.Person, flow: Row, waiting: WaitingForm | None) -> str:
     if waiting and person.checked_at is not None and person.checked_at < time.time() - _FRESH_SECONDS:
-        raise PermissionDenied("The identity provider did not ask you to sign in again. Go back and try once more.")
-    async with database.transaction("ax_auth") as session:
+        raise PermissionDenied("The identity provider did not ask you to sign in again.")
+    async with request.state["service"].database.transaction("ax_auth") as session:
         if waiting and waiting.user_id:
             if waiting.user_id != await session.value("sso_user", issuer=person.issuer, subject=person.subject):
-                raise PermissionDenied("You signed in at the identity provider as someone else. Go back and try again.")
-            return Arrival(waiting.user_id, flow["next_path"], waiting)
+                raise PermissionDenied("You signed in at the identity provider as someone else.")
+            return waiting.user_id
         user_id, org_id = await _admit(session, person, flow)
         started = await start_session(request, session, user_id, org_id)
     adopt(request, started)
-    return Arrival(user_id, flow["next_path"], waiting)
+    return user_id
 
 
 async def _admit(session: Session, person: oidc.Person, flow: Row) -> tuple[str, str | None]:

@@ -14,7 +14,7 @@ from ax_evals.server.web.console.forms import confirming
 from ax_evals.server.web.console.forms.reading import CORRECTABLE, field
 from ax_evals.server.web.console.frame import identify, public_page
 from ax_evals.server.web.console.links import link, org_path
-from ax_evals.server.web.console.pages import redirect, render, render_form
+from ax_evals.server.web.console.pages import redirect, render_form
 from ax_evals.server.web.origins import addressed_origin
 from ax_evals.server.web.sign_in import password_sign_in, sessions, single_sign_on
 from ax_evals.server.web.sign_in.addresses import in_console, local_path, without_root
@@ -57,10 +57,10 @@ async def sso_callback(request: Request) -> Response:
     if back.waiting is None:
         return redirect(in_console(request, back.next_path))
     action, fields = back.waiting.action, back.waiting.fields
-    proof = await confirming.issue_proof(request, back.user_id, without_root(action), fields)
-    # A session that stayed goes on at the form's own address, since this one holds no tab key.
-    action = action if back.waiting.user_id else in_console(request, action)
-    return render(request, "confirmed_form.html", form_action=False, action=action, fields=fields, proof=proof)
+    proof = back.user_id and await confirming.issue_proof(request, back.user_id, without_root(action), fields)
+    if state_of(request).get("new_tab_key"):
+        action = in_console(request, action)
+    return _show(request, "confirmed_form.html", back.error, action=action, fields=fields, proof=proof)
 
 
 @public_page

@@ -7,11 +7,12 @@ id and the form's other fields. The database holds none of them.
 import asyncio
 import json
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from starlette.responses import Response
 
-from ax_evals.errors import AlreadyExists
+from ax_evals.errors import AlreadyExists, Unavailable
 from ax_evals.server.identity.tokens import token_digest
 from ax_evals.server.web.console.forms.keeping import what_it_asks
 from ax_evals.server.web.console.forms.reading import field
@@ -38,18 +39,22 @@ async def once(request: Request, act: Callable[[], Awaitable[Response]]) -> Resp
         return await act()
     # With other contents it is another form, as after going back and changing a field.
     secret = json.dumps([asked_for(request), what_it_asks(request.state["form"])])
-    database, digest = request.state["service"].database, token_digest(secret)
     if earlier := await _claim(request, secret):
         return earlier
     response = await act()
-    async with database.transaction("ax_auth") as session:
+    with suppress(Unavailable):  # The person still learns what happened, and the claim keeps a repeat from acting.
+        await _settle(request, secret, response)
+    return response
+
+
+async def _settle(request: Request, secret: str, response: Response) -> None:
+    async with request.state["service"].database.transaction("ax_auth") as session:
         if response.status_code >= 400:
-            await session.execute("sent_form_release", digest=digest)
+            await session.execute("sent_form_release", digest=token_digest(secret))
         else:
             cookies = [sessions.sent_cookie(request), sessions.cookie(request)]
             outcome = _Outcome(cookies, response.status_code, dict(response.headers), bytes(response.body))
-            await session.execute("sent_form_finish", digest=digest, outcome=seal(secret, outcome))
-    return response
+            await session.execute("sent_form_finish", digest=token_digest(secret), outcome=seal(secret, outcome))
 
 
 async def _claim(request: Request, secret: str) -> Response | None:

@@ -33,7 +33,7 @@ document.addEventListener("submit", (event) => {
 // and unlike a cookie it is never shown to another port.
 const { tabKey } = document.body.dataset;
 if (tabKey) localStorage.setItem("tabKey", tabKey);
-const storedKey = document.querySelector("#locked[data-reloadable]") && localStorage.getItem("tabKey");
+const storedKey = "locked" in document.body.dataset && localStorage.getItem("tabKey");
 if (storedKey) {
   const unlocked = location.pathname.replace(/^\/console(\/~[^/]*)?/, `/console/~${storedKey}`);
   if (unlocked !== location.pathname) location.replace(unlocked + location.search + location.hash);
