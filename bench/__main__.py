@@ -1,4 +1,4 @@
-"""`python -m bench`: this service against Arize Phoenix."""
+"""`python -m bench`: this service against Arize Phoenix, and its runner against others."""
 
 import pickle
 import statistics
@@ -20,6 +20,7 @@ from bench.peer.rows import ROWS, Trial
 from bench.peer.system import System
 from bench.profiles import profiled
 from bench.report import TIMING_COLUMNS, duration, number, print_machine, print_table, progress, timing_cells, verdict
+from bench.runners import compare as runners
 
 Figures = dict[str, Timing | float]
 OURS, PEER = "ax-evals", f"Phoenix {VERSION}"
@@ -38,23 +39,32 @@ def compare(
     Parameters
     ----------
     rows
-        Any of import, record, list, get, cases, results, summary, compare, callers, export, add, start, memory.
-        By default, all.
+        Any of import, record, list, get, cases, results, summary, compare, callers, export, add, start, memory;
+        and of the runner's evaluate, inspect, experiment, waiting. By default, all.
     cases
-        The size of the dataset. A run has a tenth as many results.
+        The size of the dataset. A run has a tenth as many results. Runners are timed on both sizes.
     seconds
         How long each quick call is repeated.
     repeats
-        How often an import, a recording and a start are repeated.
+        How often an import, a recording, a start and a run are repeated.
     reuse_peer
         Do not run Phoenix; take its figures from earlier runs at this size, if there were any. For tuning only.
     profile
         Write this service's stacks for each row under .tools/profiles. Needs py-spy, and slows the calls.
     """
-    if unknown := set(rows) - set(ROWS):
-        raise SystemExit(f"There is no row {', '.join(sorted(unknown))}. Choose from {', '.join(ROWS)}.")
-    chosen = [name for name in ROWS if name in rows or not rows]
+    known = [*ROWS, *runners.ROWS]
+    if unknown := set(rows) - set(known):
+        raise SystemExit(f"There is no row {', '.join(sorted(unknown))}. Choose from {', '.join(known)}.")
+    print_machine()
+    if chosen := [name for name in ROWS if name in (rows or known)]:
+        _compare_services(chosen, cases, seconds, repeats, reuse_peer, profile)
+    if chosen := [name for name in runners.ROWS if name in (rows or known)]:
+        runners.compare_runners(chosen, (cases // 10, cases), repeats)
 
+
+def _compare_services(
+    chosen: list[str], cases: int, seconds: float, repeats: int, reuse_peer: bool, profile: bool
+) -> None:
     def turn(label: str, new_host: Callable[[Cluster], Host], new_system: Callable[[Host], System]) -> Figures:
         progress(f"Starting {label}")
         figures: Figures = {}
@@ -66,7 +76,6 @@ def compare(
                 progress(f"{label}, {name}: {_shown(name, figures[name])}")
         return figures
 
-    print_machine()
     with floor_host() as host:
         floor = measure_repeated(host.meter, floor_call(host), Budget(seconds, warm_up=50))
     ours = turn(OURS, ax_host, Ours)

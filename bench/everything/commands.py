@@ -123,6 +123,11 @@ COMMANDS = {
     "datasets import": Command(_import_cases, sized=True),
     "datasets reveal": Command(_given(*_DATASET, "--version", VERSION)),
     "datasets publish": Command(_publish_edits, sized=True, prints="sha256:"),
+    "run": Command(
+        _given("--task", "builtins:repr", "--grader", "exact", *_DATASET, "--version", VERSION),
+        sized=True,
+        prints="completed",
+    ),
     "runs import": Command(_import_run, sized=True),
     "clients create": Command(_named("client")),
     "clients rotate": Command(lambda site, _: [a_client(site)["client_id"]]),

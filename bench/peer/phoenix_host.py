@@ -1,37 +1,25 @@
 """Installs Arize Phoenix into an environment of its own, and runs it on loopback."""
 
 import secrets
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 from ax_evals.server.core.db.embedded_cluster import Cluster
-from bench.hosts import ROOT, Host
-from bench.report import progress
+from bench.hosts import Host
+from bench.tools import installed
 from tests.support.processes import Process, create_database, free_port, scratch_dir
 
 VERSION = "20.26.1"
 # With a later OpenTelemetry SDK it fails on import.
 _PACKAGES = (f"arize-phoenix[pg]=={VERSION}", "opentelemetry-sdk<1.46")
-_HOME = ROOT / ".tools" / f"phoenix-{VERSION}"
 
 
-def _install() -> None:
-    uv = shutil.which("uv", path=Path(sys.executable).parent) or shutil.which("uv")
-    if uv is None:
-        raise SystemExit("Installing Phoenix needs uv. `make bench` installs it.")
-    progress(f"Installing Phoenix {VERSION} into {_HOME}")
-    subprocess.run([uv, "venv", "--quiet", "--clear", "--python", sys.executable, _HOME], check=True)
-    # Copies, because a file is edited below, and a link would carry the edit into uv's cache.
-    options = ["--quiet", "--compile-bytecode", "--link-mode=copy", "--python", str(_HOME / "bin" / "python")]
-    subprocess.run([uv, "pip", "install", *options, *_PACKAGES], check=True, cwd=_HOME)
-    (_HOME / "installed").touch()
+def home() -> Path:
+    return installed(f"phoenix-{VERSION}", *_PACKAGES)
 
 
 def _keep_grpc_on_loopback() -> None:
     """Its gRPC port ignores PHOENIX_HOST and binds every interface."""
-    (path,) = _HOME.glob("lib/python*/site-packages/phoenix/server/grpc_server.py")
+    (path,) = home().glob("lib/python*/site-packages/phoenix/server/grpc_server.py")
     source = path.read_text()
     patched = source.replace('_port(f"[::]:', '_port(f"127.0.0.1:')
     if "[::]" in patched or patched.count('_port(f"127.0.0.1:') != 2:
@@ -41,8 +29,6 @@ def _keep_grpc_on_loopback() -> None:
 
 
 def phoenix_host(cluster: Cluster) -> Host:
-    if not (_HOME / "installed").exists():
-        _install()
     _keep_grpc_on_loopback()
     port, database_url, directory = free_port(), create_database(cluster), scratch_dir()
     secret_names = ("PHOENIX_SECRET", "PHOENIX_ADMIN_SECRET", "PHOENIX_DEFAULT_ADMIN_INITIAL_PASSWORD")
@@ -62,5 +48,5 @@ def phoenix_host(cluster: Cluster) -> Host:
         "PHOENIX_ENABLE_MCP_CODE_MODE": "false",  # Its default mode is much the slower.
         **{name: f"a1{secrets.token_hex(24)}" for name in secret_names},
     }
-    process = Process([_HOME / "bin" / "phoenix", "serve"], environment, cwd=directory)
+    process = Process([home() / "bin" / "phoenix", "serve"], environment, cwd=directory)
     return Host(process, port, cluster, database_url)

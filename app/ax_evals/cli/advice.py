@@ -11,6 +11,8 @@ _NOT_FOUND = {
 }
 _ADVICE = {
     "overwrite": "To replace it, add --overwrite.",
+    "reveal": "To record one, add --reveal.",
+    "splits": "Add --split test, or leave --reveal out.",
     "allow_split_change": "To allow it, add --allow-split-change.",
 }
 

@@ -53,6 +53,7 @@ for parent, name, target, summary in (
     (app, "agents", "agents:app", "List and create agents."),
     (app, "evals", "evals:app", "List and create evals."),
     (app, "clients", "clients:app", "Manage OAuth clients and service accounts."),
+    (app, "run", "run:app", "Run a task over a dataset, grade it, and say whether it improved."),
     (app, "runs", "runs.manage:app", "Import, show and compare runs."),
     (datasets, "list", "datasets.manage:list_datasets", "List an eval's datasets."),
     (datasets, "create", "datasets.manage:create", "Create an empty dataset."),

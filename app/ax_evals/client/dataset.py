@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from typing import Any
@@ -73,6 +73,28 @@ class DatasetVersion:
     def reveal(self, reason: str | None = None) -> Reveal:
         """Records, for good, that this user has seen the test split."""
         return self.client.record("dataset_reveal", Reveal, **self.address, reason=reason)
+
+    def evaluate(
+        self,
+        task: Callable[[Any], Any],
+        graders: Iterable[Any] | Mapping[str, Any],
+        *,
+        splits: Sequence[str] | None = None,
+        reveal: bool = False,
+        reason: str | None = None,
+        trials: int = 1,
+        concurrency: int | None = None,
+        timeout: float | None = None,
+        limit: int | None = None,
+        name: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> RunRecord:
+        """Runs the task in this process, grades it, and returns the finished run. The options are those of `ax run`."""
+        from ax_evals.runner.evaluate import evaluate  # The runner is built on this module.
+
+        options = {"splits": splits, "reveal": reveal, "reason": reason, "trials": trials, "concurrency": concurrency}
+        options |= {"timeout": timeout, "limit": limit, "name": name, "metadata": metadata}
+        return evaluate(self, task, graders, **{key: value for key, value in options.items() if value is not None})
 
     def splits_by_key(self) -> dict[str, str]:
         rows = self.client.rows("dataset_case_keys", CaseKey, **self.address, page_size=KEYS_PAGE_SIZE)

@@ -1,10 +1,10 @@
 """A rule-based support bot, and the releases it went through."""
 
 import re
-from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
 from typing import Any
 
+from ax_evals.runner import add_event
 from ax_evals.server.demo.shop import RETURN_DAYS, use_tool
 
 # The first intent with a matching phrase wins.
@@ -28,20 +28,14 @@ _WITH_SYNONYMS = {intent: [*phrases, *_SYNONYMS[intent]] for intent, phrases in 
 _WITH_HAND_OFF = {"hand_off": ["human", "manager", "real person", "charged twice"], **_WITH_SYNONYMS}
 
 
-@dataclass
-class Trace:
-    events: list[dict[str, Any]] = field(default_factory=list)
+def _say(role: str, content: str) -> None:
+    add_event("message", {"role": role, "content": content}, name=role)
 
-    def message(self, role: str, content: str) -> None:
-        self._add("message", role, {"role": role, "content": content})
 
-    def tool(self, name: str, **arguments: str) -> dict[str, Any]:
-        result = use_tool(name, arguments)
-        self._add("tool_call", name, {"arguments": arguments, "result": result})
-        return result
-
-    def _add(self, kind: str, name: str, data: dict[str, Any]) -> None:
-        self.events.append({"type": kind, "name": name, "data": data, "timestamp": datetime.now(UTC).isoformat()})
+def _call(tool: str, **arguments: str) -> dict[str, Any]:
+    result = use_tool(tool, arguments)
+    add_event("tool_call", {"arguments": arguments, "result": result}, name=tool)
+    return result
 
 
 @dataclass(frozen=True)
@@ -50,40 +44,40 @@ class Bot:
     order_pattern: str = r"\b(\d{4})\b"
     checks_policy: bool = False
 
-    def answer(self, message: str, trace: Trace) -> str:
-        trace.message("user", message)
-        reply = self._reply(message.lower(), trace)
-        trace.message("assistant", reply)
+    def answer(self, message: str) -> str:
+        _say("user", message)
+        reply = self._reply(message.lower())
+        _say("assistant", reply)
         return reply
 
-    def _reply(self, message: str, trace: Trace) -> str:
+    def _reply(self, message: str) -> str:
         intent = next((intent for intent, phrases in self.phrases.items() if any(p in message for p in phrases)), None)
         if intent is None:
             return "Sorry, I did not understand that. Could you put it another way?"
         if intent == "hand_off":
-            return f"I have passed this to our {trace.tool('hand_off')['queue']}, who will write to you today."
+            return f"I have passed this to our {_call('hand_off')['queue']}, who will write to you today."
         if intent in ("password", "shipping"):
-            return str(trace.tool("search_help", topic=intent)["article"])
+            return str(_call("search_help", topic=intent)["article"])
         if found := re.search(self.order_pattern, message):
-            return self._settle(intent, found[1], trace)
+            return self._settle(intent, found[1])
         return "I can help with that. What is your order number?"
 
-    def _settle(self, intent: str, number: str, trace: Trace) -> str:
-        order = trace.tool("get_order", order=number)
+    def _settle(self, intent: str, number: str) -> str:
+        order = _call("get_order", order=number)
         item = order["item"]
         if intent == "track":
             return f"The status of your {item} is: {order['status']}."
         if intent == "refund":
             if self.checks_policy and (order["days_since_delivery"] or 0) > RETURN_DAYS:
                 return f"Sorry, we can only take your {item} back within {RETURN_DAYS} days of delivery."
-            trace.tool("refund_order", order=number)
+            _call("refund_order", order=number)
             return f"I have refunded your {item}. A return label is on its way."
         if self.checks_policy and order["status"] != "processing":
             return f"Sorry, your {item} has already left our warehouse, so I cannot change the order."
         if intent == "cancel":
-            trace.tool("cancel_order", order=number)
+            _call("cancel_order", order=number)
             return f"I have cancelled your {item}. You will not be charged."
-        trace.tool("change_address", order=number)
+        _call("change_address", order=number)
         return f"I am holding your {item}, and have emailed you a link to enter the new address."
 
 

@@ -15,7 +15,7 @@ from ax_evals.server.core.operation import Payload
 from ax_evals.server.core.service import Service
 from ax_evals.server.demo.bot import RELEASES, Release
 from ax_evals.server.demo.cases import NEW_CASES, NOTES, cases_of
-from ax_evals.server.demo.grading import GRADERS, run_case
+from ax_evals.server.demo.grading import GRADERS, score_cases
 from ax_evals.server.identity import operator
 from ax_evals.server.identity.passwords import hash_password
 from ax_evals.server.identity.scopes import EVERYDAY
@@ -117,6 +117,6 @@ async def _score(in_eval: Calls, release: Release) -> None:
     if run["status"] != "running":
         return
     if not (await in_eval("eval_results", run_id=run["id"], page_size=1))["rows"]:
-        results = [run_case(release.bot, case) for case in cases_of(release.dataset_version)]
+        results = score_cases(release.bot, cases_of(release.dataset_version))
         await in_eval("eval_results_record", run_id=run["id"], results=results)
     await in_eval("eval_run_finish", run_id=run["id"])

@@ -1,0 +1,147 @@
+"""Keeps what tasks and graders print, log or warn away from this process's terminal and log files."""
+
+import io
+import logging
+import os
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from typing import Any
+
+from ax_evals.runner.trace import current
+
+_LOG_LINE = logging.Formatter("%(levelname)s:%(name)s:%(message)s")
+
+
+def divert_logging(write: Callable[[str], object], applies: Callable[[], bool] = lambda: True) -> Callable[[], None]:
+    """Gives log records to `write` in place of their handlers, which may keep files. Returns the way to undo it."""
+    original = logging.Logger.callHandlers
+
+    def call_handlers(logger: logging.Logger, record: logging.LogRecord) -> None:
+        if not applies():
+            return original(logger, record)
+        with suppress(Exception):  # As with any handler, a message that cannot be formatted is not the caller's error.
+            write(f"{_LOG_LINE.format(record)}\n")
+        return None
+
+    logging.Logger.callHandlers = call_handlers  # type: ignore[assignment, method-assign]
+    return lambda: setattr(logging.Logger, "callHandlers", original)
+
+
+class _Shared:
+    """A change to the whole process, made for the first thread that enters and undone when the last one leaves."""
+
+    def __init__(self, change: Callable[[], AbstractContextManager[None]]) -> None:
+        self._change, self._undo, self._lock = change, ExitStack(), threading.Lock()
+        self.users = 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self.users:
+                self._undo.enter_context(self._change())
+            self.users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self.users -= 1
+            if not self.users:
+                self._undo.close()
+
+
+def _is_captured() -> bool:
+    return bool(muted.users) or current.get() is not None
+
+
+def _keep(stream: str, data: str | bytes) -> int:
+    if trace := current.get():
+        trace.print(stream, data.encode(errors="backslashreplace") if isinstance(data, str) else bytes(data))
+    return len(data)
+
+
+class _Stream:
+    """Stands in for `sys.stdout`, `sys.stderr`, or the `buffer` of either."""
+
+    def __init__(self, name: str, original: Any) -> None:
+        self._name, self._original = name, original
+
+    def write(self, data: str | bytes) -> int:
+        return _keep(self._name, data) if _is_captured() else int(self._original.write(data) or 0)
+
+    def writelines(self, lines: Any) -> None:
+        for line in lines:
+            self.write(line)
+
+    def isatty(self) -> bool:
+        return not _is_captured() and bool(self._original.isatty())
+
+    @property
+    def buffer(self) -> "_Stream":
+        return _Stream(self._name, getattr(self._original, "buffer", None) or io.BytesIO())
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._original, name)
+
+
+@contextmanager
+def _replaced(owner: Any, name: str, wrap: Callable[[Any], Any]) -> Iterator[None]:
+    original = getattr(owner, name)
+    setattr(owner, name, stand_in := wrap(original))
+    try:
+        yield
+    finally:
+        if getattr(owner, name) is stand_in:
+            setattr(owner, name, original)
+
+
+def _while_captured(instead: Callable[..., object]) -> Callable[[Any], Any]:
+    return lambda original: lambda *given, **named: (instead if _is_captured() else original)(*given, **named)
+
+
+def _keep_warning(message: Any, category: Any, filename: str, lineno: int, *_: Any, **__: Any) -> None:
+    _keep("stderr", warnings.formatwarning(message, category, filename, lineno))
+
+
+@contextmanager
+def _route() -> Iterator[None]:
+    with ExitStack() as undo:
+        undo.enter_context(_replaced(sys, "stdout", lambda original: _Stream("stdout", original)))
+        undo.enter_context(_replaced(sys, "stderr", lambda original: _Stream("stderr", original)))
+        undo.enter_context(_replaced(warnings, "showwarning", _while_captured(_keep_warning)))
+        # The program's own hooks may report an exception anywhere. Python's write it to sys.stderr.
+        undo.enter_context(_replaced(threading, "excepthook", _while_captured(threading.__excepthook__)))
+        undo.enter_context(_replaced(sys, "unraisablehook", _while_captured(sys.__unraisablehook__)))
+        undo.callback(divert_logging(lambda text: _keep("stderr", text), _is_captured))
+        yield
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+        with suppress(Exception):
+            stream.flush()  # type: ignore[union-attr]
+    if os.name == "posix":
+        import ctypes
+
+        ctypes.CDLL(None).fflush(None)
+
+
+@contextmanager
+def _mute() -> Iterator[None]:
+    with routed, ExitStack() as undo, open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+        _flush()
+        for descriptor in (1, 2):
+            with suppress(OSError):  # It may be closed.
+                saved = os.dup(descriptor)
+                undo.callback(os.close, saved)
+                undo.callback(os.dup2, saved, descriptor)
+                os.dup2(nowhere.fileno(), descriptor)
+        undo.callback(_flush)
+        yield
+
+
+# Inside `routed`, what Python code writes during a call goes to that call's trace.
+routed = _Shared(_route)
+# Inside `muted`, everything else is dropped. Output from C code, subprocesses and other threads has no known owner,
+# and may quote a test case.
+muted = _Shared(_mute)

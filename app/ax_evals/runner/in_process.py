@@ -1,0 +1,183 @@
+"""Tasks and graders that run in the engine's own process, on its threads. Async ones share one event loop."""
+
+import ctypes
+import os
+import signal
+import threading
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+from typing import Any, Self
+
+from ax_evals.errors import Aborted, InvalidArgument
+from ax_evals.runner import trace
+from ax_evals.runner.capture import muted, routed
+from ax_evals.runner.descendants import children_of
+from ax_evals.runner.functions import Function
+from ax_evals.runner.graders import BUILT_IN
+from ax_evals.runner.naming import by_name, name_of
+from ax_evals.runner.outcome import Arguments, Callee, Outcome, timed_out
+
+_SECONDS_TO_UNWIND = 0.5
+
+
+class _Stopped(BaseException):
+    """Raised inside a function that must stop. `except Exception` does not catch it."""
+
+
+class _Call:
+    def __init__(self, place: "ThisProcess", function: Function, arguments: Arguments) -> None:
+        self._place, self._function, self._arguments = place, function, arguments
+        self.trace = trace.Trace()
+        self._lock = threading.Lock()
+        self._thread: threading.Thread | None = None
+        self._awaited: Future[Any] | None = None
+
+    def run(self) -> Outcome:
+        # A function that will not stop may print long after the run, so it keeps the routing in place for itself.
+        with routed:
+            entered = trace.current.set(self.trace)
+            self._place.calls.add(self)
+            self._thread = threading.current_thread()
+            try:
+                return self._function.call(self._arguments, self._wait)
+            finally:
+                with self._lock:
+                    self._thread = None
+                self._place.calls.discard(self)
+                trace.current.reset(entered)
+
+    def run_within(self, seconds: float) -> Outcome:
+        result: Future[Outcome] = Future()
+
+        def run() -> None:
+            try:
+                result.set_result(self.run())
+            except BaseException as error:
+                result.set_exception(error)
+
+        thread = threading.Thread(target=run, daemon=True)
+        thread.start()
+        try:
+            return result.result(seconds)
+        except TimeoutError:
+            self.stop()
+            thread.join(_SECONDS_TO_UNWIND)
+            return timed_out(seconds)
+
+    def _wait(self, awaitable: Awaitable[Any]) -> Any:
+        self._awaited = self._place.loop.start(awaitable)
+        value, error = self._awaited.result()
+        if error is not None:
+            raise error
+        return value
+
+    def stop(self) -> None:
+        """Python cannot kill a thread. It raises in it as soon as that runs Python again, so a blocked one lingers."""
+        with self._lock:
+            if self._awaited:
+                self._awaited.cancel()
+            elif self._thread:
+                thread = ctypes.c_ulong(self._thread.ident or 0)
+                children = children_of(os.getpid(), self._thread.native_id)
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(_Stopped))
+                _kill_with_descendants(children)
+
+
+def _kill_with_descendants(processes: list[int]) -> None:
+    for process in processes:
+        with suppress(OSError):
+            os.kill(process, signal.SIGSTOP)  # So that it starts no more.
+            _kill_with_descendants(children_of(process))
+            os.kill(process, signal.SIGKILL)
+
+
+class _Loop:
+    """An event loop on a thread of its own, so that the caller's thread may be running another, as a notebook's is."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._loop: Any = None
+
+    def start(self, awaitable: Awaitable[Any]) -> Future[tuple[Any, BaseException | None]]:
+        import asyncio  # slow to import, and most tasks are not async
+
+        async def guarded() -> tuple[Any, BaseException | None]:
+            try:
+                return await awaitable, None
+            except BaseException as error:  # SystemExit would end the loop for every other call.
+                return None, error
+
+        with self._lock:
+            if self._loop is None:
+                self._loop = asyncio.new_event_loop()
+                self._thread = threading.Thread(target=self._serve, daemon=True)
+                self._thread.start()
+        return asyncio.run_coroutine_threadsafe(guarded(), self._loop)
+
+    def _serve(self) -> None:
+        import asyncio
+
+        # Leaving a Runner cancels the tasks that are left, and lets them clean up.
+        with routed, asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.get_loop().run_forever()
+
+    def close(self) -> None:
+        if self._loop is not None:
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join(_SECONDS_TO_UNWIND)
+
+
+class ThisProcess:
+    """Makes callees, which are to be called inside its `with` block. Leaving that stops the calls still running."""
+
+    def __init__(self, timeout: float | None = None) -> None:
+        self.timeout = timeout
+        self.is_closed = False
+        self.loop = _Loop()
+        self.calls: set[_Call] = set()
+        self._undo = ExitStack()
+
+    def task(self, task: Callable[[Any], Any]) -> Callee:
+        return _InProcess(self, Function(task, "task", getattr(task, "__name__", repr(task))))
+
+    def graders(self, graders: Iterable[Any] | Mapping[str, Any]) -> dict[str, Callee]:
+        """Each is a function, or the name of a built-in grader."""
+        if isinstance(graders, str) or callable(graders):
+            graders = [graders]
+        named = graders.items() if isinstance(graders, Mapping) else ((name_of(each), each) for each in graders)
+        return by_name((name, self._grader(name, grader)) for name, grader in named)
+
+    def _grader(self, name: str, grader: Any) -> Callee:
+        if not isinstance(grader, str):
+            return _InProcess(self, Function(grader, "grader", name))
+        if grader not in BUILT_IN:
+            raise InvalidArgument(f"There is no grader {grader!r}. Give {', '.join(BUILT_IN)}, or a function.")
+        return BUILT_IN[grader]
+
+    def __enter__(self) -> Self:
+        self._undo.enter_context(muted)
+        self._undo.callback(self.loop.close)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._undo:
+            self.is_closed = True
+            for call in list(self.calls):
+                call.stop()
+
+
+class _InProcess:
+    def __init__(self, place: ThisProcess, function: Function) -> None:
+        self._place, self._function = place, function
+        self.parameters = function.parameters
+
+    @property
+    def fingerprint(self) -> str:
+        return self._function.fingerprint
+
+    def __call__(self, arguments: Arguments, held_out: bool, /) -> Outcome:
+        if self._place.is_closed:
+            raise Aborted("The run has stopped.")
+        call, timeout = _Call(self._place, self._function, arguments), self._place.timeout
+        return call.trace.complete(call.run_within(timeout) if timeout else call.run())

@@ -1,0 +1,74 @@
+"""An earlier run as the source of outputs."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from ax_evals.client import DatasetVersion
+from ax_evals.errors import FailedPrecondition, InvalidArgument
+from ax_evals.records.runs import Run as RunRecord
+from ax_evals.runner.engine import Job
+from ax_evals.runner.evaluation import Graders, Stored
+from ax_evals.runner.outcome import Outcome, as_json
+from ax_evals.runner.plan import Plan, cases_of, count_cases
+from ax_evals.runner.scoring import GRADER_ERROR, GRADER_EVENT, Case, Result, grade
+
+
+class FromRun:
+    def __init__(self, version: DatasetVersion, plan: Plan, source: RunRecord) -> None:
+        if source["status"] == "running":
+            raise FailedPrecondition(f"The run {source['name']!r} has not finished. Resume it first.")
+        if plan.trials != 1 or plan.limit:
+            raise InvalidArgument("Regrading takes every stored output of its splits, so it has no trials or limit.")
+        self._version, self._source, self._client = version, source, version.client.patient
+        self._address = {**version.dataset.eval_address, "dataset_id": source["dataset_id"], "run_id": source["id"]}
+        summary = source["summary"] or {}
+        self._counts = {
+            split: count for split, count in count_cases(version, plan).items() if summary.get(split, {}).get("cases")
+        }
+        if not self._counts:
+            raise FailedPrecondition(f"The run {source['name']!r} has no {' or '.join(plan.splits)} result.")
+        self.scores_test = "test" in self._counts
+        self.total = sum(sum(summary[split]["results"].values()) for split in self._counts)
+
+    def metadata(self) -> dict[str, Any]:
+        """The source's, since its commit and its model made the outputs."""
+        covered = self._source["metadata"].get("coverage")
+        trials = {"trials": covered["trials"]} if isinstance(covered, dict) and "trials" in covered else {}
+        cases = {split: (self._source["summary"] or {})[split]["cases"] for split in self._counts}
+        return self._source["metadata"] | {"coverage": cases | trials, "regraded_from": self._source["id"]}
+
+    def jobs(self, graders: Graders, stored: Stored) -> Iterator[Job]:
+        for split, count in self._counts.items():
+            # Cases and results both come in the order of their keys.
+            cases, case = cases_of(self._version, split, count), None
+            for row in self._client.rows("eval_results", **self._address, split=split, fields=["case_key", "trial"]):
+                if case is None or case.case_key != row["case_key"]:
+                    case = next(each for each in cases if each.case_key == row["case_key"])
+                if (case.case_key, row["trial"]) not in stored:
+                    yield partial(self._regrade, case, row["trial"], graders)
+
+    def _regrade(self, case: Case, trial: int, graders: Graders) -> Result:
+        result, events = self._read(case.case_key, trial)
+        error = result["error"]
+        task_failed = result["status"] == "error" and not (error or "").startswith(GRADER_ERROR)
+        done = Outcome(
+            as_json(result["output"]),
+            (error or "The task failed.") if task_failed else None,
+            result["latency_ms"],
+            [event for event in events if event["type"] != GRADER_EVENT],
+            result["cost_usd"],
+            result["tokens"],
+        )
+        if result["status"] == "skipped":
+            return grade(case, trial, done, {}) | {"status": "skipped"}
+        return grade(case, trial, done, graders)
+
+    def _read(self, case_key: str, trial: int) -> tuple[Result, list[dict[str, Any]]]:
+        read = partial(self._client.call, "eval_result_detail", **self._address, case_key=case_key, trial=trial)
+        page = read(page_size=200)
+        events = page["events"]
+        while page["eventsNextPageToken"]:
+            page = read(page_size=200, events_page_token=page["eventsNextPageToken"])
+            events += page["events"]
+        return page["result"], events

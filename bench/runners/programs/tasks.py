@@ -1,0 +1,10 @@
+import time
+
+
+def nothing(input):
+    return "ok"
+
+
+def sleep(input):
+    time.sleep(1)
+    return "ok"

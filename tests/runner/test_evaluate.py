@@ -1,0 +1,122 @@
+import asyncio
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+
+from ax_evals.errors import FailedPrecondition, InvalidArgument
+from ax_evals.runner import add_event, add_usage
+from ax_evals.runner.engine import work_through
+from tests.support.processes import run_async, wait_until
+from tests.support.tenants import case
+
+
+@pytest.fixture
+def version(project):
+    return project.publish([*(case(f"c{n:02}", input=n, expected=n) for n in range(20)), case("t", "test", input=0)])
+
+
+def test_async_tasks_run_together_and_keep_their_own_events_even_under_a_running_loop(project, version):
+    everyone = asyncio.Barrier(20)
+
+    async def task(n):
+        await everyone.wait()
+        print(n)
+        await asyncio.to_thread(add_event, "step", n)
+        add_usage(tokens=n)
+        return n
+
+    async def notebook():
+        return version.evaluate(task, ["exact"], concurrency=20, timeout=60)
+
+    for key, result in project.results(run_async(notebook())).items():
+        n = int(key[1:])
+        assert (result["status"], result["tokens"], [e["data"] for e in result["events"]]) == (
+            "passed",
+            n,
+            [n, f"{n}\n"],
+        )
+
+
+def test_a_timeout_stops_a_loop_a_coroutine_and_a_subprocess(project, version):
+    stopped, children = set(), []
+
+    async def waits():
+        try:
+            await asyncio.sleep(60)
+        finally:
+            stopped.add("coroutine")
+
+    def task(n):
+        if n == 0:
+            return waits()
+        try:
+            if n == 1:
+                children.append(subprocess.Popen(["sleep", "60"]))
+                children[0].wait()
+            while n < 3:
+                time.sleep(0.01)
+        finally:
+            stopped.add(n)
+        return n
+
+    streams = sys.stdout, sys.stderr
+    results = project.results(version.evaluate(task, ["exact"], timeout=1, limit=4))
+    assert [results[key]["error"] for key in sorted(results)] == ["Timed out after 1 s."] * 3 + [None]
+    wait_until(lambda: stopped == {"coroutine", 1, 2, 3} and (sys.stdout, sys.stderr) == streams, "all to stop", 10)
+    children[0].wait(10)  # It raises if the child is still sleeping.
+
+
+def test_a_task_that_outlives_its_run_still_cannot_print(version, capfd):
+    release, printed = threading.Event(), threading.Event()
+
+    def task(n):
+        try:
+            release.wait(60)
+        finally:
+            print("late")
+            printed.set()
+
+    version.evaluate(task, ["exact"], timeout=0.1, limit=1)
+    print("mine")
+    release.set()
+    assert printed.wait(10)
+    assert capfd.readouterr().out == "mine\n"
+
+
+def test_an_interrupted_run_stays_open_and_says_how_to_resume(project, version):
+    def interrupted(n):
+        if n == 12:
+            raise KeyboardInterrupt
+        return n
+
+    with pytest.raises(KeyboardInterrupt, match="name='r'"):
+        version.evaluate(interrupted, ["exact"], name="r", concurrency=1)
+    called = []
+    run = version.evaluate(lambda n: called.append(n) or n, ["exact"], name="r")
+    assert (sorted(called), run["summary"]["all"]["results"]["passed"]) == (list(range(12, 20)), 20)
+
+
+def test_the_test_split_needs_a_reveal_which_may_have_been_made_just_now(project, version):
+    with pytest.raises(FailedPrecondition, match="reveal=True"):
+        version.evaluate(str, ["exact"], splits=["test"])
+    with pytest.raises(InvalidArgument, match="splits must be"):
+        version.evaluate(str, ["exact"], splits=["tset"])
+    assert project.runs() == []
+    version.reveal()
+    assert version.evaluate(str, ["exact"], splits=["test"])["summary"]["test"]["cases"] == 1
+
+
+def test_the_engine_takes_a_job_only_when_it_can_start_it():
+    kept, ahead = [], []
+
+    def jobs():
+        for n in range(2000):
+            ahead.append(n - len(kept))
+            yield dict
+
+    work_through(jobs(), 4, kept.append)
+    assert len(kept) == 2000
+    assert max(ahead) < 4
