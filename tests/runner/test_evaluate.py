@@ -45,6 +45,7 @@ def test_a_timeout_stops_a_loop_a_coroutine_and_a_subprocess(project, version):
 
     async def waits():
         try:
+            children.append(subprocess.Popen(["sleep", "60"]))  # noqa: ASYNC220
             await asyncio.sleep(60)
         finally:
             stopped.add("coroutine")
@@ -54,8 +55,8 @@ def test_a_timeout_stops_a_loop_a_coroutine_and_a_subprocess(project, version):
             return waits()
         try:
             if n == 1:
-                children.append(subprocess.Popen(["sleep", "60"]))
-                children[0].wait()
+                children.append(child := subprocess.Popen(["sleep", "60"]))
+                child.wait()
             while n < 3:
                 time.sleep(0.01)
         finally:
@@ -66,7 +67,9 @@ def test_a_timeout_stops_a_loop_a_coroutine_and_a_subprocess(project, version):
     results = project.results(version.evaluate(task, ["exact"], timeout=1, limit=4))
     assert [results[key]["error"] for key in sorted(results)] == ["Timed out after 1 s."] * 3 + [None]
     wait_until(lambda: stopped == {"coroutine", 1, 2, 3} and (sys.stdout, sys.stderr) == streams, "all to stop", 10)
-    children[0].wait(10)  # It raises if the child is still sleeping.
+    assert len(children) == 2
+    for child in children:
+        child.wait(10)  # It raises if the child is still sleeping.
 
 
 def test_a_task_that_outlives_its_run_still_cannot_print(version, capfd):

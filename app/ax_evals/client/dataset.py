@@ -92,8 +92,8 @@ class DatasetVersion:
         """Runs the task in this process, grades it, and returns the finished run. The options are those of `ax run`."""
         from ax_evals.runner.evaluate import evaluate  # The runner is built on this module.
 
-        options = {"splits": splits, "reveal": reveal, "reason": reason, "trials": trials, "concurrency": concurrency}
-        options |= {"timeout": timeout, "limit": limit, "name": name, "metadata": metadata}
+        options: Record = {"splits": splits, "reveal": reveal, "reason": reason, "trials": trials, "limit": limit}
+        options |= {"concurrency": concurrency, "timeout": timeout, "name": name, "metadata": metadata}
         return evaluate(self, task, graders, **{key: value for key, value in options.items() if value is not None})
 
     def splits_by_key(self) -> dict[str, str]:

@@ -17,6 +17,8 @@ from ax_evals.records.runs import RecordCounts
 BATCH_RESULTS = 1000
 BATCH_BYTES = 4 * 2**20
 BATCH_SECONDS = 0.5
+# So much of a batch goes without waiting, so that the server stores it while a quick harness makes the next.
+WORTH_SENDING = 0.2
 # One on its way and one being filled. More would only add to what a kill loses.
 BATCHES_HELD = 2
 # So many refusals mean a mistake in the harness, which should not go on for hours before it hears of it.
@@ -59,7 +61,7 @@ class Sender:
             self._queued_bytes += len(result.json)
             self._given_up = False
             self._keep_sending()
-            if self._holds(1):
+            if self._holds(WORTH_SENDING):
                 self._changed.notify_all()
                 self._changed.wait_for(lambda: not (self._sending and self._holds(BATCHES_HELD)))
             self._raise_failure()
@@ -89,7 +91,7 @@ class Sender:
             except AxError as error:
                 log.warning("Not every result was recorded. %s", error.message)
 
-    def _holds(self, batches: int) -> bool:
+    def _holds(self, batches: float) -> bool:
         return len(self._queue) >= batches * BATCH_RESULTS or self._queued_bytes >= batches * BATCH_BYTES
 
     def _raise_failure(self) -> None:
@@ -124,7 +126,7 @@ class Sender:
     def _next_batch(self) -> list[Outgoing]:
         with self._changed:
             if self._queue:
-                self._changed.wait_for(lambda: self._hurry or self._holds(1), BATCH_SECONDS)
+                self._changed.wait_for(lambda: self._hurry or self._holds(WORTH_SENDING), BATCH_SECONDS)
             batch: list[Outgoing] = []
             size = 0
             for result in self._queue:

@@ -3,11 +3,13 @@
 import io
 import logging
 import os
+import subprocess
 import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import wraps
 from typing import Any
 
 from ax_evals.runner.trace import current
@@ -103,6 +105,18 @@ def _keep_warning(message: Any, category: Any, filename: str, lineno: int, *_: A
     _keep("stderr", warnings.formatwarning(message, category, filename, lineno))
 
 
+def _noting_the_process(start: Callable[..., None]) -> Callable[..., None]:
+    """So that a timeout can kill it, even if the event loop or a helper thread started it."""
+
+    @wraps(start)
+    def start_and_note(process: Any, *given: Any, **named: Any) -> None:
+        start(process, *given, **named)
+        if trace := current.get():
+            trace.subprocesses.append(process)
+
+    return start_and_note
+
+
 @contextmanager
 def _route() -> Iterator[None]:
     with ExitStack() as undo:
@@ -112,6 +126,7 @@ def _route() -> Iterator[None]:
         # The program's own hooks may report an exception anywhere. Python's write it to sys.stderr.
         undo.enter_context(_replaced(threading, "excepthook", _while_captured(threading.__excepthook__)))
         undo.enter_context(_replaced(sys, "unraisablehook", _while_captured(sys.__unraisablehook__)))
+        undo.enter_context(_replaced(subprocess.Popen, "__init__", _noting_the_process))
         undo.callback(divert_logging(lambda text: _keep("stderr", text), _is_captured))
         yield
 

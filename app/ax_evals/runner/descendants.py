@@ -1,13 +1,26 @@
-"""Finding the processes that a process started."""
+"""Finding and killing the processes that a process started. Only Linux lists them."""
 
+import os
+import signal
+from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
 
 
 def children_of(process: int, thread: int | None = None) -> list[int]:
-    """Those that one thread of the process started, or any thread. Only Linux tells."""
+    """Those that one thread of the process started, or any thread."""
     children: list[int] = []
+    # No pathlib: each keeper calls this once, and the pages that it touches have to be copied.
     with suppress(OSError):
-        for listing in Path(f"/proc/{process}/task").glob(f"{thread or '*'}/children"):
-            children += map(int, listing.read_text().split())
+        for each in [thread] if thread else os.listdir(f"/proc/{process}/task"):  # noqa: PTH208
+            with suppress(OSError), open(f"/proc/{process}/task/{each}/children", "rb") as listing:  # noqa: PTH123
+                children += map(int, listing.read().split())
     return children
+
+
+def kill_with_descendants(processes: Iterable[int]) -> None:
+    for process in processes:
+        with suppress(OSError):
+            if os.name == "posix":
+                os.kill(process, signal.SIGSTOP)  # So that it starts no more.
+                kill_with_descendants(children_of(process))
+            os.kill(process, getattr(signal, "SIGKILL", signal.SIGTERM))

@@ -21,10 +21,10 @@ def git_metadata() -> dict[str, Any]:
     headers = dict(line[2:].split(" ", 1) for line in lines if line.startswith("# "))
     commit, branch = headers["branch.oid"], headers["branch.head"]
     if branch == "(detached)":
-        branch = next(filter(None, map(os.environ.get, _BRANCH_VARIABLES)), None)
+        branch = next(filter(None, map(os.environ.get, _BRANCH_VARIABLES)), "")
     found = {
-        "git_commit": None if commit == "(initial)" else commit,
+        "git_commit": "" if commit == "(initial)" else commit,
         "git_branch": branch,
         "git_dirty": any(not line.startswith("# ") for line in lines),
     }
-    return {name: value for name, value in found.items() if value is not None}
+    return {name: value for name, value in found.items() if value != ""}

@@ -2,17 +2,16 @@
 
 import ctypes
 import os
-import signal
 import threading
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from concurrent.futures import Future
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Any, Self
 
 from ax_evals.errors import Aborted, InvalidArgument
 from ax_evals.runner import trace
 from ax_evals.runner.capture import muted, routed
-from ax_evals.runner.descendants import children_of
+from ax_evals.runner.descendants import children_of, kill_with_descendants
 from ax_evals.runner.functions import Function
 from ax_evals.runner.graders import BUILT_IN
 from ax_evals.runner.naming import by_name, name_of
@@ -75,21 +74,14 @@ class _Call:
     def stop(self) -> None:
         """Python cannot kill a thread. It raises in it as soon as that runs Python again, so a blocked one lingers."""
         with self._lock:
+            children = [process.pid for process in self.trace.subprocesses if process.returncode is None]
             if self._awaited:
                 self._awaited.cancel()
             elif self._thread:
                 thread = ctypes.c_ulong(self._thread.ident or 0)
-                children = children_of(os.getpid(), self._thread.native_id)
+                children += children_of(os.getpid(), self._thread.native_id)
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(_Stopped))
-                _kill_with_descendants(children)
-
-
-def _kill_with_descendants(processes: list[int]) -> None:
-    for process in processes:
-        with suppress(OSError):
-            os.kill(process, signal.SIGSTOP)  # So that it starts no more.
-            _kill_with_descendants(children_of(process))
-            os.kill(process, signal.SIGKILL)
+            kill_with_descendants(children)
 
 
 class _Loop:

@@ -57,7 +57,8 @@ def count_cases(version: DatasetVersion, plan: Plan) -> dict[str, int]:
     if plan.limit:
         keys = version.client.rows("dataset_case_keys", **version.address, page_size=KEYS_PAGE_SIZE)
         counts = Counter(islice((row["split"] for row in keys if row["split"] in plan.splits), plan.limit))
-    if found := {split: counts[split] for split in SPLITS if split in plan.splits and counts[split]}:
+    found: dict[str, int] = {split: counts[split] for split in SPLITS if split in plan.splits and counts[split]}
+    if found:
         return found
     held = ", ".join(f"{count:,} {split}" for split, count in (version.info["case_counts"] or {}).items() if count)
     raise FailedPrecondition(f"Version {version.number} has no {' or '.join(plan.splits)} case. It has {held}.")

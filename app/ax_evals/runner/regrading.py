@@ -23,9 +23,8 @@ class FromRun:
         self._version, self._source, self._client = version, source, version.client.patient
         self._address = {**version.dataset.eval_address, "dataset_id": source["dataset_id"], "run_id": source["id"]}
         summary = source["summary"] or {}
-        self._counts = {
-            split: count for split, count in count_cases(version, plan).items() if summary.get(split, {}).get("cases")
-        }
+        scored = {split for split, entry in summary.items() if entry["cases"]}
+        self._counts = {split: count for split, count in count_cases(version, plan).items() if split in scored}
         if not self._counts:
             raise FailedPrecondition(f"The run {source['name']!r} has no {' or '.join(plan.splits)} result.")
         self.scores_test = "test" in self._counts

@@ -35,6 +35,7 @@ class Printed:
 
 class Trace:
     def __init__(self) -> None:
+        self.subprocesses: list[Any] = []
         self._events: list[Event] = []
         self._printed: dict[str, Printed] = {}
         self._cost_usd: float | None = None
@@ -79,7 +80,7 @@ def add_event(type: str, data: Any = None, *, name: str | None = None) -> None:
     if not isinstance(type, str) or not type.strip():
         raise ValueError("An event's type must be a word, such as 'message' or 'tool_call'.")
     if listener := current.get() or process_listener:
-        listener.event(plain({"type": type, "name": name, "data": data}))
+        listener.event(plain({"type": type, "name": None if name is None else str(name), "data": data}))
 
 
 def add_usage(*, cost_usd: float | None = None, tokens: Any = None) -> None:

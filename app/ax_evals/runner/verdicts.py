@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from numbers import Number
+from numbers import Integral, Number
 from typing import Any
 
 import msgspec
@@ -63,7 +63,7 @@ def _verdict(
     if isinstance(score, bool):
         score, passed = int(score), score if passed is None else passed
     elif isinstance(score, Number):
-        score = score if type(score) is int else float(score)  # type: ignore[arg-type]
+        score = int(score) if isinstance(score, Integral) else float(score)  # type: ignore[arg-type]
         if not abs(score) <= LARGEST_NUMBER and not math.isnan(score):
             raise ValueError("score must be finite.")
         score = None if math.isnan(score) else score

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import msgspec
 
-from ax_evals.errors import InvalidArgument
+from ax_evals.errors import Aborted, InvalidArgument
 from ax_evals.runner.children import messages
 from ax_evals.runner.children.messages import CannotLoad, EventAdded, Message, Ready, Returned, UsageAdded
 from ax_evals.runner.commands import how_it_ended
@@ -66,7 +66,10 @@ class Child:
         return message
 
     def fork(self, descriptors: Sequence[int]) -> None:
-        socket.send_fds(self._channel, [b"."], descriptors)
+        try:
+            socket.send_fds(self._channel, [b"."], descriptors)
+        except ConnectionError:
+            raise Aborted("The process that starts the workers was killed.") from None
 
     def is_usable(self) -> bool:
         """Also drops what it printed or sent between calls, which belongs to no result."""

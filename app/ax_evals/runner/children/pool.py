@@ -61,7 +61,7 @@ class InChildren:
             try:
                 if is_new:
                     child.ready(self._what)
-                if child.is_usable():
+                if is_new or child.is_usable():
                     outcome = child.call({name: arguments[name] for name in self.parameters}, self._timeout)
                     keep = child.alive
                     return outcome
