@@ -6,13 +6,12 @@ from pathlib import Path
 from ax_evals.cli.datasets.review import describe_overlap
 from ax_evals.cli.options import Flag, InDataset, Repeated, Split
 from ax_evals.cli.output import plural, print_json, print_table, progress, warn
+from ax_evals.cli.pins import pinned_or_latest
 from ax_evals.cli.runs.lookup import key_values
 from ax_evals.cli.runs.manage import OUTCOME, run_row
-from ax_evals.client import Client, Dataset, HashMismatch
-from ax_evals.client.lock import LOCK_NAME, read_lock
 from ax_evals.client.run_import.plan import plan_runs
 from ax_evals.client.run_import.recording import MatchedRun, match_runs, match_to_own_cases, record_run, some
-from ax_evals.errors import FailedPrecondition, InvalidArgument
+from ax_evals.errors import InvalidArgument
 
 
 def import_logs(
@@ -55,7 +54,7 @@ def import_logs(
             if overlap := describe_overlap(matched[-1].version):
                 warn(overlap)
         else:
-            default = version or _pinned_or_latest(client, dataset)
+            default = version or pinned_or_latest(client, dataset).number
             matched = match_runs(dataset, plans, version, default, skip_unmatched=skip_unmatched)
         for note in dict.fromkeys(note for run in matched for note in _notes(run)):
             warn(note)
@@ -66,20 +65,6 @@ def import_logs(
         print_json([{**run, "import": _report(match)} for run, match in zip(runs, matched, strict=True)])
     else:
         print_table(("RUN", *OUTCOME), map(run_row, runs))
-
-
-def _pinned_or_latest(client: Client, dataset: Dataset) -> int:
-    record = dataset.get()
-    for pin in read_lock(Path(), missing_ok=True).datasets.values():
-        if pin.dataset_id == record["id"]:
-            try:
-                client.open_pin(pin)
-            except HashMismatch as mismatch:  # It would exit with 1, which CI reads as a worse agent.
-                raise FailedPrecondition(mismatch.message) from None
-            if pin.version != record["latest_version"]:
-                warn(f"Using version {pin.version}, which {LOCK_NAME} pins. The latest is {record['latest_version']}.")
-            return pin.version
-    return dataset.version().number
 
 
 def _notes(run: MatchedRun) -> Iterator[str]:
