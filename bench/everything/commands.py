@@ -116,6 +116,7 @@ COMMANDS = {
     "runs list": Command(sized=True, prints="candidate"),
     "runs show": Command(_given("candidate"), sized=True, prints="grounded"),
     "runs compare": Command(_given("base", "candidate"), sized=True),
+    "runs agreement": Command(_given("candidate"), sized=True),
     "clients list": Command(),
     "agents create": Command(_named("agent")),
     "evals create": Command(_named("eval")),

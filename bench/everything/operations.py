@@ -190,6 +190,13 @@ OPERATIONS: dict[str, Entry] = {
     "eval_overview": Entry(),
     "eval_result_samples": Entry(lambda site: {"case_keys": site.keys[:5]}, holds=lambda _, answer: answer),
     "eval_result_trials": Entry(_a_result),
+    "eval_labels_record": Entry(
+        lambda site: {"labels": [{"case_key": site.keys[0], "passed": True, "comment": unique("comment")}]},
+        holds=lambda _, answer: answer["record"]["recorded"] == 1,
+    ),
+    "eval_review_queue": Entry(),
+    "eval_review_next": Entry(holds=lambda _, answer: answer["record"]),
+    "eval_agreement": Entry(given(run_id="candidate"), holds=lambda _, answer: answer["agreement"]),
     "eval_run_create": Entry(lambda _: {"values": {"version": VERSION, "name": unique("run")}}),
     "eval_results_record, 100 results": Entry(
         lambda site: {"run_id": site.new_run(0).ids["run_id"], "results": list(site.results(100))},

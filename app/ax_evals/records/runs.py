@@ -108,8 +108,19 @@ class Event(TypedDict):
     timestamp: str | None
 
 
+class Label(TypedDict):
+    passed: Annotated[bool | None, Meaning("Null withdraws the labels before it")]
+    category: str | None
+    comment: str | None
+    author: str | None
+    created_at: str
+
+
 class Detail(TypedDict):
     result: ResultWithCase
+    labels: Annotated[
+        list[Label], Meaning("What people said of this output. Up to five; the first is newest, and counts")
+    ]
     assertions: list[Assertion]
     events: list[Event]
     assertionsNextPageToken: str

@@ -4,10 +4,10 @@ from functools import cache
 from importlib import import_module
 from pkgutil import walk_packages
 
-from ax_evals.server import analysis, catalog, datasets, heldout, identity, runs
+from ax_evals.server import analysis, catalog, datasets, heldout, identity, review, runs
 from ax_evals.server.core.operation import DECLARED, Operation
 
-_SUBJECTS = (identity, catalog, heldout, datasets, runs, analysis)
+_SUBJECTS = (identity, catalog, heldout, datasets, runs, analysis, review)
 
 
 @cache

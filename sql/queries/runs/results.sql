@@ -43,3 +43,9 @@ where r.case_key = :case_key and coalesce(r.trial = :trial, true);
 
 -- name: result_evidence
 select assertions, events from result_contents where run_id = :run_id and case_key = :case_key and trial = :trial;
+
+-- name: result_labels
+select l.passed, l.category, l.comment, (select coalesce(u.email, u.name) from users u where u.id = l.user_id) as author,
+    rfc3339(l.created_at) as created_at
+from (select * from results where run_id = :run_id and case_key = :case_key and trial = :trial offset 0) r,
+    lateral (select * from labels_of(:dataset_id, :run_id, r.case_key, r.trial, r.body_digest) limit :limit) l;

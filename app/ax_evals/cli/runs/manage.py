@@ -20,6 +20,7 @@ app.command(
     help="Import runs from Inspect AI, promptfoo, JUnit XML or result JSONL.",
 )
 app.command("ax_evals.cli.runs.compare:compare", name="compare", help="Tell whether a run improved or regressed.")
+app.command("ax_evals.cli.runs.agreement:agreement", name="agreement", help="Check a run's grading against labels.")
 
 
 @app.command(name="list")

@@ -9,6 +9,7 @@ from ax_evals.errors import NotFound
 from ax_evals.records.datasets import SPLITS, Split
 from ax_evals.records.envelopes import Record
 from ax_evals.records.runs import Detail, Result, ResultPage, ResultStatus, ResultWithCase
+from ax_evals.records.runs import Label as LabelRecord
 from ax_evals.server.core.access import Scope
 from ax_evals.server.core.arguments import OnDataset, OnEval, Paged, PageSize
 from ax_evals.server.core.call import Call
@@ -89,9 +90,9 @@ async def eval_result_get(call: Call, args: OnResult) -> Record[ResultWithCase]:
 
 @operation(Scope.READ)
 async def eval_result_detail(call: Call, args: ResultDetail) -> Detail:
-    """Shows why one result passed or failed: input, expected, output, each grader's assertions, and the events
-    (messages and tool calls). The two lists page independently. Use it on train and validation cases: on a test case
-    it fails unless the version has been revealed."""
+    """Shows why one result passed or failed: input, expected, output, people's labels, each grader's assertions, and
+    the events (messages and tool calls). The last two page independently. Use it on train and validation cases: on a
+    test case it fails unless the version has been revealed."""
     result = await _read_result(call, args)
     if result[MARKER]:
         raise reveal_needed(
@@ -100,7 +101,8 @@ async def eval_result_detail(call: Call, args: ResultDetail) -> Detail:
             "Otherwise read a train or validation failure; eval_run_get shows the test split's totals.",
         )
     evidence = await call.one("result_evidence", case_key=args.case_key, trial=result["trial"])
-    spent = len(encode(result))
+    labels = await call.records(LabelRecord, "result_labels", case_key=args.case_key, trial=result["trial"], limit=5)
+    spent = len(encode([result, labels]))
 
     def listed(name: str, token: str | None, share: int) -> tuple[list[Any], str]:
         nonlocal spent
@@ -116,6 +118,7 @@ async def eval_result_detail(call: Call, args: ResultDetail) -> Detail:
     events, events_token = listed("events", args.events_page_token, share=1)
     return {
         "result": result,
+        "labels": labels,
         "assertions": assertions,
         "assertionsNextPageToken": assertions_token,
         "events": events,

@@ -54,6 +54,7 @@ PROMISED = {
     "dataset_diff": f"{D} from_version to_version? {P}",
     "dataset_check": f"{D} version? {P}",
     "eval_compare": f"{E} base_run_id run_id split? grader? {P}",
+    "eval_agreement": f"{E} run_id? grader? {P}",
     "eval_failures": f"{E} run_id? split? {P}",
 }
 RECORDS = {

@@ -1,0 +1,44 @@
+"""Which result a person should label next."""
+
+from datetime import timedelta
+
+from ax_evals.records.envelopes import Record
+from ax_evals.records.review import Claim, Queued, QueuePage
+from ax_evals.server.core.access import Scope
+from ax_evals.server.core.arguments import OnRun, Paged
+from ax_evals.server.core.call import Call
+from ax_evals.server.core.operation import operation
+from ax_evals.server.core.paging import Pager
+from ax_evals.server.heldout.visibility import hidden_in_run
+from ax_evals.server.runs.runs import read_brief
+
+# The queue is in the order of the cases' fingerprints, which are 64-bit numbers.
+QUEUE_START = -(2**63)
+_CLAIM_LASTS = timedelta(minutes=15)
+
+
+class Queue(Paged, OnRun):
+    pass
+
+
+@operation(Scope.READ, tool=False)
+async def eval_review_queue(call: Call, args: Queue) -> QueuePage:
+    """Lists the visible cases of a run that have no label, with the first trial of each. The order is random, and the
+    same for every run of the dataset. Label from the start, so that the labels are a random sample."""
+    pager = Pager.of(call, args)
+    dataset_id = (await read_brief(call, call.run_id))["dataset_id"]
+    start = QUEUE_START if pager.after is None else pager.after + 1
+    rows = await call.rows("review_page", dataset_id=dataset_id, start=start, limit=pager.limit)
+    places = {row["case_key"]: row["case_fingerprint"] for row in rows}
+    queued: list[Queued] = [{"case_key": row["case_key"], "trial": row["trial"]} for row in rows]
+    page = pager.page(queued, lambda row: places[row["case_key"]])
+    return {**page, "held_out": await hidden_in_run(call, call.run_id)}
+
+
+@operation(Scope.RUNS, effect="changes", idempotent=True, tool=False)
+async def eval_review_next(call: Call, args: OnRun) -> Record[Claim | None]:
+    """Gives the first case of the queue that no other reviewer has been given in the last 15 minutes, or null."""
+    dataset_id = (await read_brief(call, call.run_id))["dataset_id"]
+    await call.execute("review_take_turns")
+    claims = await call.records(Claim, "review_claim", dataset_id=dataset_id, start=QUEUE_START, hold=_CLAIM_LASTS)
+    return {"record": next(iter(claims), None)}

@@ -1,0 +1,24 @@
+-- name: results_to_label
+-- One row for each label, in order. `found` is false if the run has no such result, and `hidden` if it cannot be seen.
+select r.trial, r.trial is not null as found, r.status is null as hidden
+from unnest(:case_key::text[], :trial::int[]) given (case_key, trial)
+left join lateral (
+    select * from listed_results(:run_id, null, given.case_key, coalesce(given.trial, 1) - 1, 1) r
+    where r.case_key = given.case_key and coalesce(r.trial = given.trial, true)
+) r on true;
+
+-- name: labels_insert
+-- A label that only repeats its author's newest is not added again.
+insert into labels (dataset_id, case_key, body_digest, evidence_digest, held_out, version, content_id, passed, category, comment)
+select c.dataset_id, r.case_key, r.body_digest, evidence_digest(c.output, c.events), c.held_out, c.version, r.content_id,
+    given.passed, given.category, given.comment
+from unnest(:case_key::text[], :trial::int[], :passed::boolean[], :category::text[], :comment::text[])
+        given (case_key, trial, passed, category, comment),
+    lateral (select * from results where run_id = :run_id and case_key = given.case_key and trial = given.trial offset 0) r,
+    lateral (select * from result_contents where run_id = :run_id and case_key = r.case_key and trial = r.trial offset 0) c
+where not exists (
+    select from (select * from labels_of(c.dataset_id, :run_id, r.case_key, r.trial, r.body_digest) limit 1) newest
+    where (newest.user_id, newest.passed, newest.category, newest.comment)
+        is not distinct from (:user_id, given.passed, given.category, given.comment)
+    offset 0
+);
