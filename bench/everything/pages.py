@@ -16,7 +16,7 @@ from tests.support.oauth import Flow
 from tests.support.people import COOKIE
 
 # As the tables show them.
-_PLACES = {"EVAL": "/agents/{agent_id}/evals/{eval_id}"}
+_PLACES = {"AGENT": "/agents/{agent_id}", "EVAL": "AGENT/evals/{eval_id}"}
 _PLACES |= {"RUN": "EVAL/runs/{run_id}", "DATASET": "EVAL/datasets/{dataset_id}"}
 _PLACES |= {"VERSION": "DATASET/versions/{version}"}
 
@@ -42,6 +42,11 @@ def _an_invitation(site: Site) -> str:
 
 PAGES = {
     "/": Page(shows="support"),
+    "/agents/new": Page(shows="Create agent"),
+    "AGENT/settings": Page(shows="Description"),
+    "AGENT/new-eval": Page(shows="Create eval"),
+    "EVAL/settings": Page(shows="Graders"),
+    "EVAL/new-dataset": Page(shows="Create dataset"),
     "EVAL": Page(shows="candidate"),
     "EVAL/compare": Page(_query(base="base", run="candidate"), grows=True),
     "RUN": Page(shows="grounded"),
@@ -49,6 +54,9 @@ PAGES = {
     "RUN/result": Page(_a_case, shows="Ticket"),
     "DATASET": Page(shows="Ticket"),
     "DATASET/new": Page(),
+    "DATASET/new, from a result": Page(lambda site: f"from_run=candidate&{_a_case(site)}", shows="Ticket"),
+    "DATASET/settings": Page(shows="Archived"),
+    "DATASET/upload": Page(shows="Preview"),
     "DATASET/case": Page(_a_case, shows="Ticket"),
     "DATASET/download": Page(_query(version=str(VERSION)), shows="Ticket", grows=True),
     "DATASET/download, as CSV": Page(_query(version=str(VERSION), format="csv"), shows="Ticket", grows=True),

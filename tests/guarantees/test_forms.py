@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from ax_evals.server.registry import operations
-from tests.guarantees.test_routes import COOKIELESS, ROUTES
+from tests.guarantees.test_routes import COOKIELESS, DATASET, ROUTES
 from tests.support.browser import chromium, new_tab, tab  # noqa: F401
 from tests.support.console import SignedIn
 from tests.support.oauth import Flow, Member
@@ -21,6 +21,8 @@ from tests.support.scripted_server import Reply
 from tests.support.tenants import HTTP, Org, case
 
 FORMS = [key.split()[1] for key in ROUTES if key.startswith("POST") and key not in COOKIELESS]
+# A file cannot be held in a page, so this form has the same tests of its own, in console/upload.
+FORMS.remove(f"{DATASET}/upload")
 SHOWN_ON = {
     "/logout": "/account",
     "/account/sso": "/account",
@@ -33,6 +35,7 @@ SHOWN_ON = {
 NEED_NO_SESSION = ("/login", "/logout", "/invitation")
 # By a field's name, where any text will not do.
 VALID = {"current": PASSWORD, "password": PASSWORD, "metadata": "{}", "redirect_uris": ""}
+VALID |= {"grader_name": "", "max_test_runs": "5"}
 INVALID = {"password": "p" * 1100, "name": "x" * 600, "metadata": "{", "email": "a@b" + "c" * 60 + ".d" * 150}
 INVALID |= {"reason": " ", "notes": "x" * 300_000}
 

@@ -25,6 +25,8 @@ SIGNED_IN, VIEWERS, MEMBERS, ADMINS, TOKENS = EVERYONE[2:], EVERYONE[3:], EVERYO
 EVAL = "/agents/{agent_id}/evals/{eval_id}"
 RUN, DATASET = EVAL + "/runs/{run_id}", EVAL + "/datasets/{dataset_id}"
 VERSION = DATASET + "/versions/{version}"
+AUTHORING = ["/agents/new", "/agents/{agent_id}/settings", "/agents/{agent_id}/new-eval", f"{EVAL}/settings"]
+AUTHORING += [f"{EVAL}/new-dataset", f"{DATASET}/settings", f"{DATASET}/upload"]
 ADMITTED = {
     "* /mcp": TOKENS,
     "* /mcp/": TOKENS,
@@ -69,9 +71,11 @@ ADMITTED = {
     **{f"GET {RUN}{page}": VIEWERS for page in ("", "/failures", "/result")},
     **{f"GET {DATASET}{page}": VIEWERS for page in ("", "/new", "/case", "/download", "/publish")},
     **{f"GET {DATASET}{page}": VIEWERS for page in ("/reveals", "/versions")},
-    **{f"GET {VERSION}{page}": VIEWERS for page in ("", "/changes", "/reveal")},
+    **{f"GET {VERSION}{page}": VIEWERS for page in ("", "/case", "/changes", "/reveal")},
     **{f"POST {DATASET}{page}": MEMBERS for page in ("/new", "/case", "/publish")},
     f"POST {VERSION}/reveal": MEMBERS,
+    **{f"GET {page}": VIEWERS for page in AUTHORING},
+    **{f"POST {page}": MEMBERS for page in AUTHORING},
 }
 COOKIELESS = ("POST /api/v1/{name}", "POST /oauth/register", "POST /oauth/token", "POST /oauth/revoke")
 

@@ -6,7 +6,7 @@ from html import unescape
 
 from ax_evals.server.core.access import Scope
 from ax_evals.server.identity.tokens import new_token, token_digest
-from tests.support.people import COOKIE, Visitor, give_password, short
+from tests.support.people import COOKIE, Visitor, give_password, notice, short
 from tests.support.tenants import as_operator
 
 
@@ -44,6 +44,17 @@ class SignedIn(Visitor):
 
 def _is_new_kind(link, current):
     return "?" not in current or link.partition("?")[0] != current.partition("?")[0]
+
+
+def previewed(visitor, path, file, **choices):
+    """Previews an upload, and returns the fields that its import button would send."""
+    page = visitor.post(path, file=file, **choices)
+    assert page.status_code == 200, notice(page)
+    return {
+        "file": file,
+        **choices,
+        **dict(re.findall(r'name="(previewed|form_id)" value="(.*?)"', page.text.partition("<main")[2])),
+    }
 
 
 def eval_path(api):

@@ -63,10 +63,10 @@ class Visitor:
     def csrf_token(self):
         return re.search(r'name="csrf_token" value="(\w+)"', self.get("/login").text)[1]
 
-    def post(self, path, /, headers=None, **fields):
-        """It gives its password with every form, in case the form asks for it."""
+    def post(self, path, /, headers=None, file=None, **fields):
+        """It gives its password with every form, in case the form asks for it. `file` is a name and bytes."""
         sender = {"csrf_token": self.csrf_token(), "confirm_password": self.password}
-        return self.request("POST", path, headers, data=sender | fields)
+        return self.request("POST", path, headers, data=sender | fields, files=file and {"file": file})
 
     def sign_in(self, email, password=PASSWORD):
         response = self.post("/login", email=email, password=password)

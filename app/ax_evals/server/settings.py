@@ -37,6 +37,8 @@ class Settings(Environment):
     lock_timeout: PositiveFloat = 10
     statement_timeout: PositiveFloat = 30
     bulk_timeout: PositiveFloat = 600
+    parse_timeout: PositiveFloat = 120
+    parse_memory_bytes: PositiveInt = 384 * MIB
     stall_seconds: PositiveFloat = 30
     drain_seconds: NonNegativeInt = 0
     shutdown_seconds: PositiveInt = 25

@@ -3,7 +3,7 @@
 from typing import NotRequired, TypeAlias, TypedDict
 
 from starlette import requests
-from starlette.datastructures import FormData
+from starlette.datastructures import FormData, UploadFile
 
 from ax_evals.server.core.access import Caller
 from ax_evals.server.core.db.session import Row
@@ -20,6 +20,7 @@ class State(TypedDict):
     identity: NotRequired[Row]
     # On a page's POST, once it is known to come from this site.
     form: NotRequired[FormData]
+    file: NotRequired[UploadFile]
     # The sender signed in with this very form.
     confirmed: NotRequired[bool]
     # What the response gives the browser, when the request changed its session.

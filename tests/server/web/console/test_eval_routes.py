@@ -9,7 +9,7 @@ import pytest
 from ax_evals.server.identity import operator
 from ax_evals.server.web.console.case_form import form_of
 from ax_evals.server.web.console.eval_routes import routes
-from tests.support.console import SignedIn, dataset_path
+from tests.support.console import SignedIn, dataset_path, previewed
 from tests.support.people import Visitor, leads_to, notice
 from tests.support.tenants import as_operator
 from tests.support.world import PLACES, World, as_text, marked_places
@@ -38,11 +38,13 @@ def valid_form(world):
         "draft_revision": world.admin.record("dataset_get")["draft_revision"],
         "version": 4,
         "reason": "An audit",
+        "name": world.fresh("name"),
     }
 
 
 def state(world):
-    return [world.admin.rows(name) for name in ("dataset_cases", "dataset_versions", "dataset_reveals")]
+    lists = ("agent_list", "eval_list", "dataset_list", "dataset_cases", "dataset_versions", "dataset_reveals")
+    return [world.admin.rows(name) for name in lists]
 
 
 @pytest.fixture(scope="module")
@@ -130,6 +132,8 @@ def test_a_foreign_id_answers_as_a_missing_one(world, abroad, admin, route):
         answers = [admin.get(foreign_path), admin.get(missing_path)]
         if route in FORMS:
             assert notice(admin.post(foreign_path, **valid_form(world))) == notice(answers[1])
+        if route.path.endswith("/upload"):
+            answers.append(admin.post(foreign_path, file=("cases.csv", b"question\nWhy?\n")))
         assert {(answer.status_code, answer.text) for answer in answers} == {(404, answers[1].text)}
     assert state(abroad) == before
 
@@ -147,6 +151,10 @@ def test_a_form_needs_its_csrf_token_and_more_than_a_viewer(server, route):
     world = World(server)
     admin, viewer = (SignedIn(server, user.user_id) for user in (world.admin, world.user("viewer")))
     path, form, before = address(route, world), valid_form(world), state(world)
+    if route.path.endswith("/settings"):
+        form["revision"] = re.search(r'name="revision" value="(\w+)"', admin.get(path).text)[1]
+    if route.path.endswith("/upload"):
+        form = previewed(admin, path, ("cases.csv", b"question\nWhy?\n"))
     assert admin.post(path, **form, csrf_token="stale").status_code == 403
     assert viewer.post(path, **form).status_code == 403
     assert state(world) == before
@@ -159,7 +167,7 @@ def test_a_bad_parameter_gets_a_message_and_never_a_fault(world, admin, route):
     names = (
         "page split status grader dataset meta last key trial events assertions q tag findings datasets version format"
     )
-    for name in [*names.split(), "pick", "base", "path", "request", "next"]:
+    for name in [*names.split(), "pick", "base", "path", "request", "next", "from_run", "reviewed", "created"]:
         for value in ("", "nonsense\0", "9" * 30):
             page = admin.get(f"{address(route, world)}&{urlencode({name: value})}")
             assert page.status_code in (200, 303, 400, 404), (name, value)

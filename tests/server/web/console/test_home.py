@@ -1,3 +1,4 @@
+import json
 import shlex
 
 from playwright.sync_api import expect
@@ -17,8 +18,10 @@ def test_an_empty_organization_shows_commands_that_work(server, api, visitor, ne
         commands += tab.evaluate("navigator.clipboard.readText()").splitlines()
     assert commands[0] == f"ax login {server.url}"
 
-    (tmp_path / "cases.csv").write_text("case_key,split,input,expected\nk,train,1 + 1,2\n")
-    (tmp_path / "results.jsonl").write_text('{"case_key": "k", "status": "passed"}\n')
+    # As a spreadsheet has it, with no keys and no splits.
+    rows = [(f"What is {n} + 1?", n + 1) for n in range(30)]
+    (tmp_path / "cases.csv").write_text("Question,Answer\n" + "".join(f"{q},{a}\n" for q, a in rows), "utf-8-sig")
+    (tmp_path / "results.jsonl").write_text("\n".join(json.dumps({"input": q, "status": "passed"}) for q, _ in rows))
     env = {"AX_URL": server.url, "AX_TOKEN": api.token} | dict(pair.split("=") for pair in commands[1].split()[1:])
     for command in commands[2:]:
         done = run_ax(*shlex.split(command)[1:], env=env, cwd=tmp_path)

@@ -27,15 +27,25 @@ async def call(request: Request, name: str, /, **arguments: Any) -> Payload:
         raise
 
 
+def require_role_for(request: Request, name: str) -> None:
+    """Refuses early someone whom the operation would refuse, for a page that does other work before it calls."""
+    if lacking := _lacking_role(request, request.state["service"].operations[name]):
+        raise PermissionDenied(lacking)
+
+
+def _lacking_role(request: Request, operation: Operation) -> str | None:
+    organization = request.state["identity"]["current_organization"]
+    if organization and operation.role and _ROLES.index(role := organization["role"]) < _ROLES.index(operation.role):
+        return f"You are a {role} in {organization['name']}, and only {_NEEDS[operation.role]} can do this."
+    return None
+
+
 def _reworded(request: Request, operation: Operation, error: AxError) -> str:
     """An operation's message names arguments and tools, which is no help in a browser."""
-    organization = request.state["identity"]["current_organization"]
     if isinstance(error, NotFound):
         return NOT_HERE
-    if isinstance(error, PermissionDenied) and organization and operation.role:
-        role = organization["role"]
-        if _ROLES.index(role) < _ROLES.index(operation.role):
-            return f"You are a {role} in {organization['name']}, and only {_NEEDS[operation.role]} can do this."
+    if isinstance(error, PermissionDenied) and (lacking := _lacking_role(request, operation)):
+        return lacking
     if error.argument in ("page_token", "events_page_token", "assertions_page_token"):
         return "This link to a later page no longer works. Start again from the first page."
     return on_screen(error)

@@ -1,18 +1,17 @@
-"""A case as the text of a form, and back.
-
-The form carries a fingerprint of what each field first showed. Saving is a three-way merge of that, what was typed
-and the case as it now stands, so a field that nobody touched is never written.
-"""
+"""A case as the text of a form, and back."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from hashlib import sha256
 from typing import Any
+
+from starlette.datastructures import FormData
 
 from ax_evals.errors import InvalidArgument
 from ax_evals.server.core import json_values
 from ax_evals.server.heldout.redaction import CASE_CONTENT, MARKER
 from ax_evals.server.settings import Settings
+from ax_evals.server.web.console import merging
+from ax_evals.server.web.console.merging import Entry, fingerprint
 from ax_evals.server.web.console.values import pretty
 
 _BLANK = {"split": "train", "active": True, "tags": [], "input": "", "expected": None, "metadata": {}}
@@ -20,54 +19,22 @@ _BLANK = {"split": "train", "active": True, "tags": [], "input": "", "expected":
 _GUARDED = ("split", *CASE_CONTENT)
 
 
-def _fingerprint(text: str) -> str:
-    return sha256(text.encode()).hexdigest()[:32]
-
-
 @dataclass(frozen=True)
-class Entry:
-    text: str
-    is_json: bool
-    # The fingerprint of what the form first showed.
-    original: str = ""
-
-    @property
-    def fingerprint(self) -> str:
-        return _fingerprint(f"{self.is_json}{self.text}")
-
-    @property
-    def changed(self) -> bool:
-        return self.fingerprint != self.original
-
-
-@dataclass(frozen=True)
-class Form:
-    entries: dict[str, Entry]
-    # Which state of the case the form was drawn from, and the fingerprints of its tags in that state.
-    revision: str
+class Form(merging.Form):
+    # The fingerprints of the tags that the form first showed.
     first_tags: list[str]
-
-    @property
-    def changed(self) -> list[str]:
-        return [name for name, entry in self.entries.items() if entry.changed]
 
     @property
     def changes_content(self) -> bool:
         return any(name in _GUARDED for name in self.changed)
 
-    def control(self, name: str) -> str:
-        """On Back, a browser loads the page anew and refills its controls by name. With the revision in each name,
-        it refills them only if the case is still the one that they were typed over."""
-        return f"{name}@{self.revision}" if self.revision else name
-
 
 def form_of(case: Mapping[str, Any]) -> Form:
     """Fields are blank where a new or held-out case has no value to show."""
-    entries = {name: _entry(name, case.get(name, blank)) for name, blank in _BLANK.items()}
     return Form(
-        {name: replace(entry, original=entry.fingerprint) for name, entry in entries.items()},
-        _fingerprint(f"{case['updated_at']}{case[MARKER]}")[:12] if "updated_at" in case else "",
-        [_fingerprint(tag) for tag in case.get("tags", [])],
+        merging.untouched({name: _entry(name, case.get(name, blank)) for name, blank in _BLANK.items()}),
+        merging.revision_of(case["updated_at"], case[MARKER]) if "updated_at" in case else "",
+        [fingerprint(tag) for tag in case.get("tags", [])],
     )
 
 
@@ -85,39 +52,27 @@ def _from_text(name: str, text: str) -> Any:
     return None if name == "expected" and not text else text
 
 
-def submitted(sent: Mapping[str, Any]) -> Form:
-    # Browsers send every line break as CRLF, whatever was typed.
-    fields = {name.partition("@")[0]: str(value).replace("\r\n", "\n") for name, value in sent.items()}
-    entries = {
-        name: Entry(fields.get(name, ""), fields.get(f"{name}_as") == "json", fields.get(f"{name}_was", ""))
-        for name in _BLANK
-    }
-    return Form(entries, fields.get("revision", ""), fields.get("first_tags", "").split())
+def submitted(sent: FormData) -> Form:
+    fields = merging.by_plain_name(sent)
+    entries = {name: merging.entry_of(fields, name) for name in _BLANK}
+    return Form(entries, str(fields.get("revision", "")), str(fields.get("first_tags", "")).split())
 
 
 def conflicts(typed: Form, case: Mapping[str, Any]) -> list[str]:
-    """The fields that were changed both in the form and, differently, by someone else. Tags always merge."""
+    """Tags never conflict, since they merge one by one."""
     now = form_of(case)
-    if typed.revision == now.revision:
-        return []
-    if case[MARKER]:
+    if case[MARKER] and typed.revision != now.revision:
         # What happened to hidden content cannot be told, so any change may have touched it.
         return [name for name in typed.changed if name in _GUARDED]
-    return [
-        name
-        for name in typed.changed
-        if name != "tags"
-        and now.entries[name].fingerprint not in (typed.entries[name].original, typed.entries[name].fingerprint)
-    ]
+    return [name for name in typed.clashes(now) if name != "tags"]
 
 
 def rebased(typed: Form, case: Mapping[str, Any], settings: Settings) -> Form:
     """The case as it now stands, with the changes that were typed made to it."""
     now = form_of(case)
-    kept = {name: typed.entries[name] for name in typed.changed}
-    if "tags" in kept and typed.first_tags != now.first_tags:
-        kept["tags"] = _merged_tags(typed, case["tags"], settings)
-    entries = {name: replace(kept.get(name, entry), original=entry.original) for name, entry in now.entries.items()}
+    entries = typed.rebased(now)
+    if "tags" in typed.changed and typed.first_tags != now.first_tags:
+        entries["tags"] = replace(_merged_tags(typed, case["tags"], settings), original=now.entries["tags"].original)
     return replace(now, entries=entries)
 
 
@@ -125,8 +80,8 @@ def _merged_tags(typed: Form, stored: list[str], settings: Settings) -> Entry:
     tags = _value("tags", typed.entries["tags"], settings)
     if not isinstance(tags, list) or not all(isinstance(tag, str) for tag in tags):
         raise InvalidArgument("Tags must be a JSON list of strings.")
-    kept = [tag for tag in stored if tag in tags or _fingerprint(tag) not in typed.first_tags]
-    added = [tag for tag in tags if tag not in kept and _fingerprint(tag) not in typed.first_tags]
+    kept = [tag for tag in stored if tag in tags or fingerprint(tag) not in typed.first_tags]
+    added = [tag for tag in tags if tag not in kept and fingerprint(tag) not in typed.first_tags]
     return _entry("tags", kept + added)
 
 

@@ -2,9 +2,11 @@
 
 from starlette.routing import Route
 
-from ax_evals.server.web.console import cases, compare, downloads, evals, home, runs, versions
+from ax_evals.server.web.console import cases, catalog, compare, downloads, evals, home, runs, versions
+from ax_evals.server.web.console.upload.page import upload_cases
 
-_EVAL = "/agents/{agent_id}/evals/{eval_id}"
+_AGENT = "/agents/{agent_id}"
+_EVAL = _AGENT + "/evals/{eval_id}"
 _RUN = _EVAL + "/runs/{run_id}"
 _DATASET = _EVAL + "/datasets/{dataset_id}"
 _VERSION = _DATASET + "/versions/{version}"
@@ -12,7 +14,12 @@ _FORM = ["GET", "POST"]
 
 routes = [
     Route("/", home.home),
+    Route("/agents/new", catalog.creating("agent"), methods=_FORM),
+    Route(f"{_AGENT}/settings", catalog.changing("agent"), methods=_FORM),
+    Route(f"{_AGENT}/new-eval", catalog.creating("eval"), methods=_FORM),
     Route(_EVAL, evals.show_eval),
+    Route(f"{_EVAL}/settings", catalog.changing("eval"), methods=_FORM),
+    Route(f"{_EVAL}/new-dataset", catalog.creating("dataset"), methods=_FORM),
     Route(f"{_EVAL}/compare", compare.show_comparison),
     Route(_RUN, runs.show_run),
     Route(f"{_RUN}/failures", runs.show_failures),
@@ -20,6 +27,8 @@ routes = [
     Route(_DATASET, cases.show_cases),
     Route(f"{_DATASET}/new", cases.add_case, methods=_FORM),
     Route(f"{_DATASET}/case", cases.edit_case, methods=_FORM),
+    Route(f"{_DATASET}/settings", catalog.changing("dataset"), methods=_FORM),
+    Route(f"{_DATASET}/upload", upload_cases, methods=_FORM),
     Route(f"{_DATASET}/download", downloads.download_cases),
     Route(f"{_DATASET}/publish", versions.publish, methods=_FORM),
     Route(f"{_DATASET}/reveals", versions.show_reveals),

@@ -1,6 +1,7 @@
 """What happens around every page: the session, the organization, the checks on a form, and errors."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial, wraps
 from secrets import token_hex
@@ -11,7 +12,7 @@ from starlette.responses import Response
 from ax_evals.errors import AxError, Internal, PermissionDenied, Unavailable
 from ax_evals.server.core.access import Caller
 from ax_evals.server.core.logs import describe, log
-from ax_evals.server.web.console.forms import confirming, reading
+from ax_evals.server.web.console.forms import confirming, files, reading
 from ax_evals.server.web.console.forms.keeping import safe_to_show
 from ax_evals.server.web.console.forms.once import once
 from ax_evals.server.web.console.links import sign_in_path
@@ -30,12 +31,12 @@ def public_page(endpoint: Endpoint, max_form_bytes: int = reading.MAX_PUBLIC_FOR
     async def act(request: Request) -> Response:
         return sessions.with_new_cookie(request, await _guarded(endpoint, request, not_done=True))
 
-    async def respond(request: Request) -> Response:
+    async def respond(held: ExitStack, request: Request) -> Response:
         caller, outage = None, None
         try:
             caller = await sessions.session_caller(request)
         except Unavailable as error:
-            if request.method != "POST":
+            if request.method != "POST" or files.sends_file(request, endpoint):
                 raise
             outage = error  # Raised once the form is read, so that the error page can keep it.
         if caller:
@@ -43,7 +44,10 @@ def public_page(endpoint: Endpoint, max_form_bytes: int = reading.MAX_PUBLIC_FOR
         if request.method != "POST":
             return await endpoint(request)
         limit = request.state["settings"].max_request_bytes if caller else max_form_bytes
-        request.state["form"] = await reading.read_form(request, limit)
+        has_file = files.sends_file(request, endpoint)
+        request.state["form"] = await (
+            files.read_form(request, held) if has_file else reading.read_form(request, limit)
+        )
         if not reading.is_from_own_page(request):
             del state_of(request)["form"]  # No page offers to send it again.
             raise PermissionDenied("This form is out of date, or cookies are off. Reload its page and try again.")
@@ -55,7 +59,8 @@ def public_page(endpoint: Endpoint, max_form_bytes: int = reading.MAX_PUBLIC_FOR
 
     @wraps(endpoint)
     async def framed(request: Request) -> Response:
-        response = await _guarded(respond, request)
+        with ExitStack() as held:
+            response = await _guarded(partial(respond, held), request)
         return response if "set-cookie" in response.headers else sessions.with_new_cookie(request, response)
 
     return framed

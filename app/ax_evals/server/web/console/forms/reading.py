@@ -20,7 +20,9 @@ from ax_evals.server.web.state import Request
 MAX_PUBLIC_FORM_BYTES = 512 * KIB
 # Room for the largest case, typed before the session ended. Anyone may send this much.
 MAX_SIGNED_OUT_FORM_BYTES = 4 * MIB
-_MAX_FIELDS = 200
+# Room for an eval with all the graders that it may have.
+MAX_FIELDS = 1000
+UNREADABLE = "The form could not be read. Reload the page and try again."
 
 # Refusals that are shown beside the form, since the person can put them right there.
 CORRECTABLE = (InvalidArgument, AlreadyExists, FailedPrecondition, ResourceExhausted)
@@ -31,14 +33,18 @@ def field(request: Request, name: str) -> str:
     return str(request.state["form"].get(name, ""))
 
 
-async def read_form(request: Request, max_bytes: int) -> FormData:
+def refuse_other_sites(request: Request) -> None:
     if "origin" in request.headers and not _browser_vouches(request):
         raise PermissionDenied("This form was sent from another site, so nothing was done.")
+
+
+async def read_form(request: Request, max_bytes: int) -> FormData:
+    refuse_other_sites(request)
     body = await read_at_most(request, max_bytes)
     try:
-        return FormData([*parse_qsl(body.decode(), keep_blank_values=True, max_num_fields=_MAX_FIELDS)])
+        return FormData([*parse_qsl(body.decode(), keep_blank_values=True, max_num_fields=MAX_FIELDS)])
     except ValueError:
-        raise InvalidArgument("The form could not be read. Reload the page and try again.") from None
+        raise InvalidArgument(UNREADABLE) from None
 
 
 def has_current_token(request: Request) -> bool:
