@@ -121,6 +121,7 @@ COMMANDS = {
     "agents create": Command(_named("agent")),
     "evals create": Command(_named("eval")),
     "datasets create": Command(_named("dataset")),
+    "datasets limit": Command(_given("none", *_DATASET), prints="Any number"),
     "datasets import": Command(_import_cases, sized=True),
     "datasets reveal": Command(_given(*_DATASET, "--version", VERSION)),
     "datasets publish": Command(_publish_edits, sized=True, prints="sha256:"),

@@ -79,14 +79,21 @@ create function start_wear() returns trigger language plpgsql security definer s
 declare
     previous versions;
     worn test_wear;
+    replaces_scored boolean;
     wear test_wear := (new.org_id, new.dataset_id, new.version, null, 0, 0);
 begin
     -- Publishing and a run's first test result take turns here, so neither can slip past the other.
     perform from datasets where org_id = new.org_id and id = new.dataset_id for no key update;
+    select * into previous from versions
+    where org_id = new.org_id and dataset_id = new.dataset_id and version < new.version and has_snapshot
+    order by version desc limit 1;
+    replaces_scored := not is_trusted() and exists (
+        select from test_wear
+        where org_id = new.org_id and dataset_id = new.dataset_id and version >= coalesce(previous.version, 0)
+            and run_count > 0
+    );
+
     if new.has_snapshot then
-        select * into previous from versions
-        where org_id = new.org_id and dataset_id = new.dataset_id and version < new.version and has_snapshot
-        order by version desc limit 1;
         select * into worn from test_wear
         where org_id = new.org_id and dataset_id = new.dataset_id and version = previous.version;
 
@@ -97,7 +104,7 @@ begin
             wear.shares_with := versions_sharing_test_inputs(new.org_id, new.dataset_id, new.version);
             select coalesce(sum(own_runs), 0) into wear.run_count from test_wear other
             where org_id = new.org_id and dataset_id = new.dataset_id and wear_together(wear, other);
-            if not is_trusted() and worn.run_count + wear.run_count > 0 and exists (
+            if not is_trusted() and (replaces_scored or wear.run_count > 0) and exists (
                 select from snapshot_rows
                 where org_id = new.org_id and dataset_id = new.dataset_id and split = 'test'
                     and new.version in (from_version, to_version)
@@ -106,6 +113,11 @@ begin
                 perform require_trust('The draft changes a test split that has been scored. Publishing it');
             end if;
         end if;
+    elsif replaces_scored and not exists (
+        select from versions where org_id = new.org_id and dataset_id = new.dataset_id and version > new.version
+    ) then
+        -- Runs score the latest version by default, and one without a snapshot takes any results and has no wear.
+        perform require_trust('Registering a version above one whose test split has been scored');
     end if;
     insert into test_wear select wear.*;
     return null;
@@ -220,6 +232,48 @@ create policy trusted_test_points on trend_points as restrictive for insert to a
     (select is_trusted()) or split <> 'test' and not (select r.trusted from runs r where r.id = trend_points.run_id)
 );
 
+create policy trusted_test_contents on result_contents as restrictive for insert to ax_request with check (
+    (select is_trusted()) or not held_out and not (select r.trusted from runs r where r.id = result_contents.run_id)
+);
+
+-- CI finds its dataset by three names. Whoever could free one of them could put easier test cases in its place.
+create function guard_scored_name() returns trigger language plpgsql as $$
+begin
+    if exists (
+        select from datasets d
+        where old.id in (d.id, d.eval_id, (select agent_id from evals where id = d.eval_id))
+            and exists (select from test_wear where dataset_id = d.id and own_runs > 0 offset 0)
+    ) then
+        perform require_trust('Renaming an agent, eval or dataset whose test split has been scored');
+    end if;
+    return new;
+end $$;
+create trigger guard_scored_name before update on agents for each row when (old.name <> new.name and not is_trusted())
+    execute function guard_scored_name();
+create trigger guard_scored_name before update on evals for each row when (old.name <> new.name and not is_trusted())
+    execute function guard_scored_name();
+create trigger guard_scored_name before update on datasets for each row when (old.name <> new.name and not is_trusted())
+    execute function guard_scored_name();
+
+-- Reversing a grader would turn a regression into an improvement, and the gate judges only declared graders.
+create function guard_scored_graders() returns trigger language plpgsql as $$
+declare
+    changed constant text[] := array(
+        select name from json_to_recordset(old.graders) before (name text, higher_is_better boolean)
+        full join json_to_recordset(new.graders) after (name text, higher_is_better boolean) using (name)
+        where coalesce(before.higher_is_better, true) is distinct from after.higher_is_better
+    );
+begin
+    if changed <> '{}' and exists (
+        select from runs where eval_id = old.id and started_at is not null and test_cases > 0 and graders && changed
+    ) then
+        perform require_trust('Reversing or undeclaring a grader that has scored the test split');
+    end if;
+    return new;
+end $$;
+create trigger guard_scored_graders before update on evals for each row
+    when (old.graders::text <> new.graders::text and not is_trusted()) execute function guard_scored_graders();
+
 create function guard_max_test_runs() returns trigger language plpgsql security definer set search_path = ax, pg_temp as $$
 begin
     if new.max_test_runs is distinct from old.max_test_runs then
@@ -300,11 +354,12 @@ revoke execute on function listed_results from public;
 grant execute on function listed_results to ax_request;
 
 -- Tells a resent result from a changed one: true if it is what is stored, and null if nothing is. That would also
--- confirm a guess at a hidden result, so only the user who started the run can resend one.
+-- confirm a guess at a hidden result, so only the user who started the run can resend one, and only until it ends.
 create function is_resent(run uuid, keys text[], trials int[], digests bytea[]) returns setof boolean language plpgsql stable security definer set search_path = ax, pg_temp as $$
 declare
-    may_resend_test constant boolean := run_is_revealed(run)
-        or exists (select from runs where org_id = evals_org() and id = run and created_by = revealer());
+    may_resend_test constant boolean := run_is_revealed(run) or exists (
+        select from runs where org_id = evals_org() and id = run and created_by = revealer() and summary is null
+    );
 begin
     return query
     select (

@@ -69,14 +69,21 @@ create function start_wear() returns trigger language plpgsql security definer s
 declare
     previous versions;
     worn test_wear;
+    replaces_scored boolean;
     wear test_wear := (new.org_id, new.dataset_id, new.version, null, 0, 0);
 begin
     -- Publishing and a run's first test result take turns here, so neither can slip past the other.
     perform from datasets where org_id = new.org_id and id = new.dataset_id for no key update;
+    select * into previous from versions
+    where org_id = new.org_id and dataset_id = new.dataset_id and version < new.version and has_snapshot
+    order by version desc limit 1;
+    replaces_scored := not is_trusted() and exists (
+        select from test_wear
+        where org_id = new.org_id and dataset_id = new.dataset_id and version >= coalesce(previous.version, 0)
+            and run_count > 0
+    );
+
     if new.has_snapshot then
-        select * into previous from versions
-        where org_id = new.org_id and dataset_id = new.dataset_id and version < new.version and has_snapshot
-        order by version desc limit 1;
         select * into worn from test_wear
         where org_id = new.org_id and dataset_id = new.dataset_id and version = previous.version;
 
@@ -87,7 +94,7 @@ begin
             wear.shares_with := versions_sharing_test_inputs(new.org_id, new.dataset_id, new.version);
             select coalesce(sum(own_runs), 0) into wear.run_count from test_wear other
             where org_id = new.org_id and dataset_id = new.dataset_id and wear_together(wear, other);
-            if not is_trusted() and worn.run_count + wear.run_count > 0 and exists (
+            if not is_trusted() and (replaces_scored or wear.run_count > 0) and exists (
                 select from snapshot_rows
                 where org_id = new.org_id and dataset_id = new.dataset_id and split = 'test'
                     and new.version in (from_version, to_version)
@@ -96,6 +103,11 @@ begin
                 perform require_trust('The draft changes a test split that has been scored. Publishing it');
             end if;
         end if;
+    elsif replaces_scored and not exists (
+        select from versions where org_id = new.org_id and dataset_id = new.dataset_id and version > new.version
+    ) then
+        -- Runs score the latest version by default, and one without a snapshot takes any results and has no wear.
+        perform require_trust('Registering a version above one whose test split has been scored');
     end if;
     insert into test_wear select wear.*;
     return null;

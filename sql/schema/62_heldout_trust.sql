@@ -48,6 +48,48 @@ create policy trusted_test_points on trend_points as restrictive for insert to a
     (select is_trusted()) or split <> 'test' and not (select r.trusted from runs r where r.id = trend_points.run_id)
 );
 
+create policy trusted_test_contents on result_contents as restrictive for insert to ax_request with check (
+    (select is_trusted()) or not held_out and not (select r.trusted from runs r where r.id = result_contents.run_id)
+);
+
+-- CI finds its dataset by three names. Whoever could free one of them could put easier test cases in its place.
+create function guard_scored_name() returns trigger language plpgsql as $$
+begin
+    if exists (
+        select from datasets d
+        where old.id in (d.id, d.eval_id, (select agent_id from evals where id = d.eval_id))
+            and exists (select from test_wear where dataset_id = d.id and own_runs > 0 offset 0)
+    ) then
+        perform require_trust('Renaming an agent, eval or dataset whose test split has been scored');
+    end if;
+    return new;
+end $$;
+create trigger guard_scored_name before update on agents for each row when (old.name <> new.name and not is_trusted())
+    execute function guard_scored_name();
+create trigger guard_scored_name before update on evals for each row when (old.name <> new.name and not is_trusted())
+    execute function guard_scored_name();
+create trigger guard_scored_name before update on datasets for each row when (old.name <> new.name and not is_trusted())
+    execute function guard_scored_name();
+
+-- Reversing a grader would turn a regression into an improvement, and the gate judges only declared graders.
+create function guard_scored_graders() returns trigger language plpgsql as $$
+declare
+    changed constant text[] := array(
+        select name from json_to_recordset(old.graders) before (name text, higher_is_better boolean)
+        full join json_to_recordset(new.graders) after (name text, higher_is_better boolean) using (name)
+        where coalesce(before.higher_is_better, true) is distinct from after.higher_is_better
+    );
+begin
+    if changed <> '{}' and exists (
+        select from runs where eval_id = old.id and started_at is not null and test_cases > 0 and graders && changed
+    ) then
+        perform require_trust('Reversing or undeclaring a grader that has scored the test split');
+    end if;
+    return new;
+end $$;
+create trigger guard_scored_graders before update on evals for each row
+    when (old.graders::text <> new.graders::text and not is_trusted()) execute function guard_scored_graders();
+
 create function guard_max_test_runs() returns trigger language plpgsql security definer set search_path = ax, pg_temp as $$
 begin
     if new.max_test_runs is distinct from old.max_test_runs then

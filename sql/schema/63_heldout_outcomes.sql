@@ -64,11 +64,12 @@ revoke execute on function listed_results from public;
 grant execute on function listed_results to ax_request;
 
 -- Tells a resent result from a changed one: true if it is what is stored, and null if nothing is. That would also
--- confirm a guess at a hidden result, so only the user who started the run can resend one.
+-- confirm a guess at a hidden result, so only the user who started the run can resend one, and only until it ends.
 create function is_resent(run uuid, keys text[], trials int[], digests bytea[]) returns setof boolean language plpgsql stable security definer set search_path = ax, pg_temp as $$
 declare
-    may_resend_test constant boolean := run_is_revealed(run)
-        or exists (select from runs where org_id = evals_org() and id = run and created_by = revealer());
+    may_resend_test constant boolean := run_is_revealed(run) or exists (
+        select from runs where org_id = evals_org() and id = run and created_by = revealer() and summary is null
+    );
 begin
     return query
     select (

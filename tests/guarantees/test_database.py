@@ -8,8 +8,6 @@ import asyncpg
 import pytest
 
 from ax_evals.errors import AxError
-from ax_evals.server.core.admission import enter
-from ax_evals.server.core.arguments import InOrg
 from ax_evals.server.core.db.pool import Database
 from ax_evals.server.core.service import Service
 from ax_evals.server.identity.tokens import authenticate
@@ -17,6 +15,7 @@ from ax_evals.server.registry import operations
 from ax_evals.server.settings import Settings
 from tests.guarantees.samples import arguments_for, sample_of
 from tests.support.processes import query, run_async
+from tests.support.request_role import outcomes
 from tests.support.world import EVERY_SCOPE, World, marked_places
 
 ROLES = ("ax_request", "ax_auth")
@@ -45,28 +44,6 @@ def neighbour(server):
         assert other.admin.post(name, **arguments_for(name, other)).status_code == sample_of(name).status
     other.admin.call("dataset_reveal", version=2)
     return other
-
-
-def outcomes(server, api, statements, role="ax_request"):
-    """Each statement's rows or error, in a transaction entered as a call by `api` would be, and then undone."""
-
-    async def run():
-        found = []
-        async with Database.open(Settings(database_url=server.database_url)) as database:
-            caller = api and await authenticate(database, api.token)
-            async with database.transaction(role) as session:
-                if caller:
-                    await enter(session, caller, operations()["agent_list"], InOrg())
-                for statement in statements:
-                    await session.connection.execute("savepoint attempt")
-                    try:
-                        found.append([dict(row) for row in await session.connection.fetch(statement)])
-                    except asyncpg.PostgresError as error:
-                        found.append(error)
-                    await session.connection.execute("rollback to attempt")
-        return found
-
-    return run_async(run())
 
 
 def everything(server, api, tables, role="ax_request"):

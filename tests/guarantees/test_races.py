@@ -2,12 +2,14 @@
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from threading import Barrier
 
 import pytest
 
 from tests.support.content_hash import hashes_of
-from tests.support.tenants import Refused, case
+from tests.support.request_role import refusal_after_waiting, result_insert
+from tests.support.tenants import BLIND_SCOPES, Refused, case
 
 
 def race(count, attempt):
@@ -159,3 +161,32 @@ def test_paging_while_others_write_repeats_and_skips_nothing(api):
 
     for keys in race(3, attempt):
         assert keys == sorted({*keys, *standing})
+
+
+def test_max_test_runs_admits_no_more_of_many_simultaneous_runs(api):
+    api = api.with_dataset([case("t", "test")], publish=True)
+    api.publish()
+    api.call("dataset_update", expected_updated_at=api.record("dataset_get")["updated_at"], values={"max_test_runs": 3})
+    runs = [api.run([], 1 + number % 2, finish=None, scores_test=True)["id"] for number in range(12)]
+    results = [{"case_key": "t", "status": "passed"}]
+    outcomes = race(12, lambda n: api.record("eval_results_record", run_id=runs[n], results=results)["recorded"])
+    assert Counter(outcomes) == {1: 3, "FailedPrecondition": 9}
+    assert [version["test_run_count"] for version in api.rows("dataset_versions")] == [3, 3]
+
+
+def test_a_blind_publish_waits_for_a_first_test_result_and_is_then_refused(server, org):
+    api = org.user().with_dataset([case("t", "test"), case("u", "test")], publish=True)
+    blind, run = org.user(scopes=BLIND_SCOPES).at(**api.ids), api.run([], finish=None)
+    blind.call("dataset_cases_upsert", cases=[case("v", "test")])
+    refused = refusal_after_waiting(server, api, result_insert(run["id"], "t"), blind.publish)
+    assert refused.code == "PermissionDenied"
+
+
+def test_a_publish_and_a_first_test_result_never_lose_the_wear(api):
+    for _ in range(5):
+        at = api.with_dataset([case("t", "test")], publish=True)
+        at.call("dataset_cases_upsert", cases=[case("u", "test")])
+        run_id, results = at.run([], finish=None)["id"], [{"case_key": "t", "status": "passed"}]
+        calls = [partial(at.call, "eval_results_record", run_id=run_id, results=results), at.publish]
+        race(2, lambda n, calls=calls: calls[n]())
+        assert [version["test_run_count"] for version in at.rows("dataset_versions")] == [1, 1]

@@ -1,28 +1,20 @@
 """No response and no log holds a test case's content until that user has revealed that version."""
 
-import base64
 import re
 
 import pytest
 
 from ax_evals.server.registry import operations
 from tests.guarantees.samples import probes_for
-from tests.support.world import EVERY_SCOPE, PLACES, World, as_text, marked_places
+from tests.support.world import EVERY_SCOPE, PLACES, World, as_text, marked_places, pages
 
 READS = [name for name, operation in operations().items() if not operation.writes]
-_PAGES_FOLLOWED = 6
 
 
 def responses(name, world, caller):
     """Every probe's response with the pages after it, and for a tool the first of them over MCP too."""
     for arguments in probes_for(name, world, caller):
-        token = {}
-        for _ in range(_PAGES_FOLLOWED):
-            yield (response := caller.post(name, **arguments | token))
-            found = re.search(r'"nextPageToken":"([^"]+)"', response.text)
-            if not found:
-                break
-            token = {"page_token": found[1]}
+        yield from pages(caller, name, arguments)
         if operations()[name].tool and name in READS:
             yield caller.over_mcp().post(name, **arguments)
 
@@ -96,15 +88,8 @@ def twins(server):
 
 
 def comparable(response, world):
-    """The response without ids, hashes, secrets and times. A token's position is kept, and its checksum dropped."""
-
-    def position(token):
-        return base64.urlsafe_b64decode(token[1] + "==")[9:].decode()
-
-    text = re.sub(r'(?<=PageToken":")([\w-]+)', position, response.text)
-    text = text.replace(world.org.name, "ORG").replace(world.tag, "TAG")
-    volatile = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|sha256:\w{64}|\d{4}-\d\d-\d\dT[\d:.]+Z|ax[a-z]*_[\w-]{16,}"
-    return response.status_code, re.sub(volatile, "*", text)
+    """Hashes cover hidden content, so they differ too."""
+    return response.status_code, re.sub(r"sha256:\w{64}", "*", world.masked(response.text))
 
 
 @pytest.mark.parametrize("name", operations())

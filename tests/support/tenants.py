@@ -15,6 +15,7 @@ from ax_evals.server.settings import Settings
 from tests.support.processes import run_async
 
 DEFAULT_SCOPES = tuple(scope for scope in Scope if scope != Scope.ADMIN)
+BLIND_SCOPES = tuple(scope for scope in DEFAULT_SCOPES if scope != Scope.REVEAL)
 HTTP = httpx2.Client(trust_env=False, timeout=120, limits=httpx2.Limits(max_connections=64, keepalive_expiry=1))
 
 

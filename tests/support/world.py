@@ -12,6 +12,9 @@ EVERY_SCOPE = ("evals:read", "datasets:write", "runs:write", "heldout:reveal", "
 MARKER = "heldoutmarker"
 PLACES = {"input", "expected", "metadata", "output", "error", "assertion", "event"}
 TEST_KEYS = ("b-test", "d-test", "f-test")
+_VOLATILE = re.compile(
+    r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\dT[\d:.]+(Z|\+00:00)|ax[a-z]*_[\w-]{16,}"
+)
 
 
 def marked_places(text):
@@ -74,6 +77,11 @@ class World:
         """A name that nothing has. Twin worlds' names differ only in their `tag`."""
         return f"{prefix}-{self.tag}-{next(self._numbers):04}"
 
+    def masked(self, text):
+        """The text without what differs between twin worlds: ids, secrets and times. A token keeps its position."""
+        text = re.sub(r'(?<=PageToken":")[\w-]+', _position, text)
+        return _VOLATILE.sub("*", text.replace(self.org.name, "ORG").replace(self.tag, "TAG"))
+
     def user(self, role="member", scopes=EVERY_SCOPE, email=None):
         return self.org.user(role, scopes, email or f"{self.fresh(role)}@example.com").at(**self.admin.ids)
 
@@ -112,6 +120,20 @@ class World:
             "assertions": [verdict | {"message": assertion, "expected": assertion, "actual": assertion}] * 2,
             "events": [{"type": f"{event:.40}", "name": event, "data": {"content": event}}] * 2,
         }
+
+
+def _position(token):
+    return base64.urlsafe_b64decode(token[0] + "==")[9:].decode()
+
+
+def pages(caller, name, arguments, most=6):
+    """The response, and those to the pages after it."""
+    token = {}
+    for _ in range(most):
+        yield (response := caller.post(name, **arguments | token))
+        if not (found := re.search(r'"nextPageToken":"([^"]+)"', response.text)):
+            return
+        token = {"page_token": found[1]}
 
 
 def as_text(response):

@@ -57,6 +57,7 @@ for parent, name, target, summary in (
     (app, "runs", "runs.manage:app", "Import, show and compare runs."),
     (datasets, "list", "datasets.manage:list_datasets", "List an eval's datasets."),
     (datasets, "create", "datasets.manage:create", "Create an empty dataset."),
+    (datasets, "limit", "datasets.manage:limit", "Set how many runs may score the test split."),
     (
         datasets,
         "import",

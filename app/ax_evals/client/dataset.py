@@ -31,8 +31,12 @@ class Dataset:
     def get(self) -> DatasetRecord:
         return self.client.record("dataset_get", DatasetRecord, **self.address)
 
-    def create(self, description: str | None = None) -> DatasetRecord:
-        values = {"name": self.address["dataset_id"]} | ({"description": description} if description else {})
+    def create(self, description: str | None = None, *, max_test_runs: int | None = None) -> DatasetRecord:
+        values = {
+            "name": self.address["dataset_id"],
+            "description": description or None,
+            "max_test_runs": max_test_runs,
+        }
         return self.client.record("dataset_create", DatasetRecord, **self.eval_address, values=values)
 
     def version(self, number: int | None = None) -> DatasetVersion:

@@ -1,13 +1,13 @@
-"""`ax datasets list`, `create`, `publish` and `reveal`."""
+"""`ax datasets list`, `create`, `limit`, `publish` and `reveal`."""
 
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from ax_evals.cli.datasets.review import describe_overlap
 from ax_evals.cli.options import InDataset, InEval
-from ax_evals.cli.output import print_created, print_json, print_rows, progress, say, warn
+from ax_evals.cli.output import plural, print_created, print_json, print_rows, progress, say, warn
 from ax_evals.client import DatasetVersion
 from ax_evals.records.datasets import SPLITS, Dataset
 
@@ -21,10 +21,32 @@ def list_datasets(*, where: InEval) -> None:
     print_rows(rows, ("name", "latest_version", *SPLITS, "archived", "id"), as_json=where.json, empty=empty)
 
 
-def create(name: str, /, *, description: str | None = None, where: InEval) -> None:
+def create(
+    name: str,
+    /,
+    *,
+    description: str | None = None,
+    max_test_runs: Annotated[int | None, Parameter(help="How many runs may score the test split.")] = None,
+    where: InEval,
+) -> None:
     """Create an empty dataset."""
     with where.connect() as client:
-        print_created("dataset", client.dataset(where.agent, where.eval, name).create(description), as_json=where.json)
+        created = client.dataset(where.agent, where.eval, name).create(description, max_test_runs=max_test_runs)
+    print_created("dataset", created, as_json=where.json)
+
+
+def limit(max_test_runs: Literal["none"] | int, /, *, where: InDataset) -> None:
+    """Set how many runs may score the test split: a number, or none. Needs the scope heldout:reveal."""
+    values = {"max_test_runs": None if max_test_runs == "none" else max_test_runs}
+    with where.connect() as client:
+        seen = where.open(client).get()["updated_at"]
+        dataset = client.record("dataset_update", Dataset, **where.address, expected_updated_at=seen, values=values)
+    if where.json:
+        print_json(dataset)
+    elif dataset["max_test_runs"] is None:
+        say(f"Any number of runs may score the test split of {dataset['name']}.")
+    else:
+        say(f"At most {plural(dataset['max_test_runs'], 'run')} may score the test split of {dataset['name']}.")
 
 
 def publish(

@@ -38,7 +38,8 @@ def list_runs(
     if where.json:
         print_json(runs)
     elif runs:
-        print_table(("NAME", *OUTCOME, "STARTED"), ([*run_row(run), run["started_at"][:19] + "Z"] for run in runs))
+        rows = ([*run_row(run), run["started_at"][:19] + "Z", _recorder(run)] for run in runs)
+        print_table(("NAME", *OUTCOME, "STARTED", "RECORDED BY"), rows)
     else:
         say("No runs. Record one with `ax runs import FILE`.")
 
@@ -52,7 +53,8 @@ def show(run: str, /, *, where: AmongRuns) -> None:
         print_json(record)
         return
     fields = ("name", "id", "status", "version", "content_hash", "started_at", "finished_at", "metadata")
-    print_fields({field.replace("_", " ").capitalize(): record.get(field) for field in fields})
+    shown = {field.replace("_", " ").capitalize(): record.get(field) for field in fields}
+    print_fields(shown | {"Recorded by": _recorder(record)})
     splits = dict(record["summary"] or {})
     if len(splits) == 2 and len({entry["missing"] for entry in splits.values()}) == 1:
         del splits["all"]  # It would only repeat the one split.
@@ -67,6 +69,10 @@ def show(run: str, /, *, where: AmongRuns) -> None:
 def run_row(run: Run) -> list[Any]:
     """Its name, then the columns of `OUTCOME`."""
     return [run["name"], run["version"], run["status"], _counts_of(run), _rate_of(run)]
+
+
+def _recorder(run: Run) -> str:
+    return (run.get("created_by_name") or "a former member") + ("" if run.get("trusted", True) else " (blind)")
 
 
 def _counts_of(run: Run) -> str:

@@ -78,7 +78,8 @@ async def eval_create(call: Call, args: EvalCreate) -> Record[Eval]:
 
 @operation(Scope.DATASETS, effect="changes", tool=False)
 async def eval_update(call: Call, args: EvalUpdate) -> Record[Eval]:
-    """Changes the given fields of an eval."""
+    """Changes the given fields of an eval. Once a test split has been scored, renaming the eval, or reversing or
+    undeclaring a grader that scored it, needs the scope heldout:reveal."""
     await update_record(call, args.expected_updated_at, args.values, lock="eval_lock", update="eval_update")
     return await eval_get(call, args)
 

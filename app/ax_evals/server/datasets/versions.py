@@ -83,7 +83,7 @@ async def dataset_version_find(call: Call, args: VersionFind) -> Record[Version]
 @operation(Scope.DATASETS, effect="irreversible", tool=False)
 async def dataset_version_register(call: Call, args: VersionCreate) -> Record[Version]:
     """Records a version without a snapshot, for history whose cases are gone. It may be numbered below the latest.
-    Results recorded against it state their own split."""
+    Results recorded against it state their own split. Above a scored test split, it needs heldout:reveal."""
     await lock_draft(call)
     await call.execute("version_register", **dict(args.values))
     return {"record": await read_version(call, args.values.version)}

@@ -89,7 +89,8 @@ async def eval_run_finish(call: Call, args: RunFinish) -> Record[Run]:
 
 @operation(Scope.RUNS, effect="irreversible", tool=False, bulk=True)
 async def eval_run_delete(call: Call, args: OnRun) -> Record[Deleted]:
-    """Deletes a run with its results. If it had test results, it still counts towards test_run_count."""
+    """Deletes a run with its results. If it had test results, it still counts towards test_run_count. A trusted
+    run needs the scope heldout:reveal."""
     deleted = await call.one("run_delete")
     await call.audit("run_deleted", run_id=call.run_id, **deleted)
     return {"record": {"id": call.run_id, "deleted": True}}

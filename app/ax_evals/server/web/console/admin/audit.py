@@ -11,6 +11,7 @@ from ax_evals.server.web.state import Request
 ACTIONS = {
     "version_revealed": "Revealed test cases",
     "case_left_test": "Moved a case out of test",
+    "max_test_runs_changed": "Changed the limit on test runs",
     "version_published": "Published a version",
     "version_registered": "Registered a version",
     "dataset_deleted": "Deleted a dataset",
