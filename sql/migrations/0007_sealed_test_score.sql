@@ -232,8 +232,8 @@ create policy trusted_test_points on trend_points as restrictive for insert to a
     (select is_trusted()) or split <> 'test' and not (select r.trusted from runs r where r.id = trend_points.run_id)
 );
 
-create policy trusted_test_contents on result_contents as restrictive for insert to ax_request with check (
-    (select is_trusted()) or not held_out and not (select r.trusted from runs r where r.id = result_contents.run_id)
+create policy trusted_run_contents on result_contents as restrictive for insert to ax_request with check (
+    (select is_trusted()) or not (select r.trusted from runs r where r.id = result_contents.run_id)
 );
 
 -- CI finds its dataset by three names. Whoever could free one of them could put easier test cases in its place.

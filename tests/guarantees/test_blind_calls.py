@@ -121,17 +121,22 @@ class BlindAgent:
         # A new version starts with the wear of those before it.
         after["wear"] = {version: count for version, count in after["wear"].items() if version in before["wear"]}
         assert after == before, (name, given)
+        if '"archived":true' in response.text:
+            self.restore_draft()
 
 
 def test_blind_calls_change_no_scored_test_split_trusted_run_or_wear(server):
     agent = BlindAgent(server, seed=1)
-    for _ in range(10):
-        for name in agent.chance.sample([*WRITES, "dataset_publish", "eval_results_record"], len(WRITES) + 2):
-            agent.step(name)
+    both_ways = ("dataset_publish", "dataset_update", "eval_update", "eval_results_record", "eval_run_delete")
+    for round in range(40):
+        unseen = [(name, status) for name in both_ways for status in (200, 403) if not agent.reached[name, status]]
+        # After five rounds of everything, it goes on with what has not yet been both allowed and refused.
+        names = [*WRITES, "dataset_publish"] if round < 5 else [name for name, _ in unseen]
+        for name in agent.chance.sample(names, len(names)):
             if agent.chance.random() < 0.2:
                 agent.restore_draft()
-    both_ways = ("dataset_publish", "dataset_update", "eval_update", "eval_results_record", "eval_run_delete")
-    assert [(name, status) for name in both_ways for status in (200, 403) if not agent.reached[name, status]] == []
+            agent.step(name)
+    assert unseen == []
 
 
 @pytest.fixture(scope="module")
@@ -143,7 +148,7 @@ def test_no_statement_moves_the_score_without_the_right(server, world, blind):
     own = blind.run([], 2, finish=None)["id"]
     running, finished = (world.runs[name]["id"] for name in ("running", "candidate"))
     contents = (
-        "insert into result_contents select org_id, id, dataset_id, version, 9, {}, 'd-test', '1', '1', '[]', '[]'"
+        "insert into result_contents select org_id, id, dataset_id, version, 9, false, 'd-test', '1', '1', '[]', '[]'"
     )
     point = """insert into trend_points select org_id, eval_id, id, dataset_id, now(), 1, 1, 1, 1, version, -9, true,
         true, '{}', 'planted', name, '' from runs where id = '{}'"""
@@ -153,15 +158,14 @@ def test_no_statement_moves_the_score_without_the_right(server, world, blind):
     for_the_trusted = [
         result_insert(own, "d-test"),
         result_insert(running, "a-train", "train"),
-        f"{contents.format('true')} from runs where id = '{own}'",
-        f"{contents.format('false')} from runs where id = '{running}'",
+        f"{contents} from runs where id = '{running}'",
         point.format("test", own),
         point.format("all", finished),
         f"update runs set status = 'completed' where id = '{running}'",
         f"update runs set graders = '{{}}' where id = '{running}'",
         f"update runs set summary = '{{}}' where id = '{running}'",
         f"delete from runs where id = '{finished}'",
-        f"select lock_run('{running}')",
+        f"select status from lock_run('{running}')",
         "update datasets set max_test_runs = 1000",
         *(f"update {table} set name = name || '-old'" for table in ("agents", "evals", "datasets")),
         """update evals set graders = '[{"name": "exact", "higher_is_better": false}]'""",

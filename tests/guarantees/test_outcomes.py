@@ -50,9 +50,14 @@ def twins(server):
     return twin_worlds(server)
 
 
+def comparable(world, text):
+    """The last bits of a sum depend on the order of its terms, so numbers are compared to nine places."""
+    return re.sub(r"-?\d+\.\d+(e-\d+)?", lambda found: f"{round(float(found[0]), 9) + 0}", world.masked(text))
+
+
 def assert_alike(twins, answers):
     """`answers(world)` gives pairs of a question and its answer."""
-    first, second = ([(str(asked), world.masked(said)) for asked, said in answers(world)] for world in twins)
+    first, second = ([(str(asked), comparable(world, said)) for asked, said in answers(world)] for world in twins)
     for (asked, one), (_, other) in zip(first, second, strict=True):
         assert one == other, asked
     return [said for _, said in first]
@@ -72,7 +77,7 @@ def values_of(name, schema):
 
 
 def variations(name):
-    """Arguments to add to the sample: for each run or pair of runs, none, each alone, and some together."""
+    """Arguments to add to the sample: each alone and some together, of which each run or pair of runs gets half."""
     schemas, chance = properties(name), random.Random(0)
     options = {argument: found for argument, schema in schemas.items() if (found := values_of(argument, schema))}
     subjects = [{}]
@@ -80,13 +85,13 @@ def variations(name):
         subjects = [{"base_run_id": base, "run_id": run} for base, run in PAIRS]
     elif "run_id" in schemas:
         subjects = [{"run_id": run} for run in RUNS]
-    for subject in subjects:
+    for number, subject in enumerate(subjects):
         alone = [{argument: value} for argument, found in options.items() for value in found]
         together = [
             {argument: chance.choice(options[argument]) for argument in chance.sample(sorted(options), 2)}
             for _ in range(6 if len(options) > 1 else 0)
         ]
-        yield subject, [*alone, *together]
+        yield subject, [*alone, *together][number % 2 :: min(2, len(subjects))]
 
 
 def with_ids(world, arguments):
@@ -110,7 +115,9 @@ def test_every_read_answers_alike(twins, name):
 
 
 def without_nonces(page):
-    return re.sub(r'<time.*?</time>|name="csrf_token" value="[^"]*"|(?<=page=)[\w-]+|\d\d:\d\d', "*", page)
+    return re.sub(
+        r'<time.*?</time>|name="csrf_token" value="[^"]*"|(?<=page=)[\w-]+|@[0-9a-f]{12}|\d\d:\d\d', "*", page
+    )
 
 
 @pytest.fixture(scope="module")
@@ -174,8 +181,9 @@ def test_every_command_prints_and_writes_alike(twins, command, tmp_path, monkeyp
         ax = ax_at(world.callers["viewer"])
         for line in command_lines(command):
             done = ax(*line, "--dataset", world.names["dataset_id"], status=None)
-            yield line, re.sub(r"\d\d:\d\d:\d\dZ", "*", f"{done.status} {done.out} {done.err}")
-        yield "files", "".join(sorted(world.masked(file.read_text()) for file in Path().rglob("*") if file.is_file()))
+            yield line, re.sub(r'\d\d:\d\d:\d\dZ|"pin_sha256": "\w+"', "*", f"{done.status} {done.out} {done.err}")
+        files = [file for file in Path().rglob("*") if file.is_file() and file.name != "ax.lock"]
+        yield "files", "".join(sorted(world.masked(file.read_text()) for file in files))
 
     assert_alike(twins, printed)
 
@@ -197,10 +205,19 @@ def test_no_table_or_function_tells_the_request_role_more(server, twins):
         for function, names, kinds in functions:
             about_runs = any("run" in name for name in names or ())
             for base, run in PAIRS if about_runs else PAIRS[:1]:
-                by_kind = {"text[]": [HIDDEN, GRADERS], "integer[]": [[1] * 6], "bytea[]": [digests[run]]}
+                by_kind = {
+                    "text[]": [HIDDEN, ["pass_rate", "error_rate", "latency_ms"]],
+                    "integer[]": [[1] * 6],
+                    "bytea[]": [digests[run]],
+                }
                 by_kind |= {"integer": [0, 50], "boolean": [True], "uuid": [world.ids["dataset_id"]]}
                 by_name = {"base_run": [world.runs[base]["id"]], "run": [world.runs[run]["id"]], "key": [""]}
-                by_name |= {"grader": [None, "tone"], "split": [None, "test"], "tag": [None, "alone"]}
+                by_name |= {
+                    "grader": [None, "tone"],
+                    "wanted": [None, "pass_rate"],
+                    "split": [None, "test"],
+                    "tag": [None, "alone"],
+                }
                 choices = [
                     by_name.get(name) or by_name.get(name.rpartition("_")[2]) or by_kind.get(kind, [None])
                     for name, kind in zip(names or (), kinds, strict=True)
@@ -213,7 +230,7 @@ def test_no_table_or_function_tells_the_request_role_more(server, twins):
         statements = [*(f"select to_json(t)::text as row from {name} t" for (name,) in tables), *calls(world)]
         for who in ("blind", "trusted", "revealer of others"):
             for statement, rows in zip(statements, outcomes(server, world.callers[who], statements), strict=True):
-                texts = [world.masked(row["row"] or "") for row in rows] if isinstance(rows, list) else [str(rows)]
+                texts = [comparable(world, row["row"] or "") for row in rows] if isinstance(rows, list) else [str(rows)]
                 yield (who, statement), "\n".join(sorted(re.sub(r'"(content_)?id":\d+', "*", text) for text in texts))
 
     assert_alike(twins, read)

@@ -44,7 +44,7 @@ class Twin(World):
         self._dataset_id, self._shuffled = dataset_id, shuffled
         super().__init__(server)
         self.callers = {
-            "blind": self.user(scopes=BLIND_SCOPES, email=self.email),
+            "blind": self.user("admin", BLIND_SCOPES, email=self.email),
             "trusted": self.user(),
             "viewer": self.user("viewer"),
             "revealer of others": self.user().revealing(2).revealing(REVEALED),

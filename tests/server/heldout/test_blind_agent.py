@@ -59,7 +59,7 @@ def test_the_answers_cannot_be_read_from_the_statuses(blind):
 def test_totals_wait_for_the_run_to_end_and_only_its_recorder_can_resend(org, ci):
     result = {"case_key": "t0", "status": "passed"}
     run = {"run_id": ci.run([result], finish=None)["id"]}
-    assert ci.record("eval_run_get", **run)["summary"] == {}
+    assert [entry["results"] for entry in ci.record("eval_run_get", **run)["summary"].values()] == [{}]
     assert ci.record("eval_results_record", **run, results=[result]) == {"recorded": 0, "unchanged": 1}
     colleague = org.user().at(**ci.ids)
     guesses = [result, result | {"status": "failed"}]

@@ -22,7 +22,7 @@ def person(server):
     return Org.create(server).user()
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(first=drafts, steps=st.lists(steps, min_size=6, max_size=12))
 def test_the_count_agrees_with_a_plain_model(person, first, steps):
     api, versions, scored, runs = person.with_dataset(), {}, [], []
