@@ -31,7 +31,8 @@ PROTECTED = """
         'wear', (select json_object_agg(version, run_count) from ax.test_wear where dataset_id = $1 and run_count > 0),
         'trusted runs', (
             select json_object_agg(id, md5(concat(r, (
-                select string_agg(t::text, '' order by t::text) from ax.results t where (org_id, run_id) = (r.org_id, r.id)
+                select string_agg(t::text, '' order by t::text) from ax.results t
+                where (org_id, run_id) = (r.org_id, r.id)
             ), (
                 select string_agg(t::text, '' order by t::text) from ax.trend_points t where run_id = r.id
             ))))
@@ -76,6 +77,8 @@ class BlindAgent:
         if name == "version":
             latest = self.person.record("dataset_get")["latest_version"]
             return choose([latest + 1, latest + 2, latest + 2, latest - 1, latest, 2])
+        if name == "run_id" and self.chance.random() < 0.4:
+            return self.api.run([], 2, finish=None)["id"]
         if name == "run_id":
             return choose(self.person.call("eval_runs", page_size=200, fields=["status"])["rows"])["id"]
         if name == "id":
@@ -131,7 +134,11 @@ def test_blind_calls_change_no_scored_test_split_trusted_run_or_wear(server):
     for round in range(40):
         unseen = [(name, status) for name in both_ways for status in (200, 403) if not agent.reached[name, status]]
         # After five rounds of everything, it goes on with what has not yet been both allowed and refused.
-        names = [*WRITES, "dataset_publish"] if round < 5 else [name for name, _ in unseen]
+        names = (
+            [*WRITES, "dataset_publish"]
+            if round < 5
+            else [name for name, _ in unseen] + ["dataset_case_create"] * bool(unseen)
+        )
         for name in agent.chance.sample(names, len(names)):
             if agent.chance.random() < 0.2:
                 agent.restore_draft()
@@ -170,7 +177,7 @@ def test_no_statement_moves_the_score_without_the_right(server, world, blind):
         *(f"update {table} set name = name || '-old'" for table in ("agents", "evals", "datasets")),
         """update evals set graders = '[{"name": "exact", "higher_is_better": false}]'""",
         f"select publish('{world.ids['dataset_id']}', 9, null, null)",
-        f"insert into versions (dataset_id, version, has_snapshot, test_hash) values ('{world.ids['dataset_id']}', 9, false, '')",
+        "insert into versions (dataset_id, version, has_snapshot, test_hash) select id, 9, false, '' from datasets",
         new_run.format("trusted", "true"),
     ]
     for_nobody = [

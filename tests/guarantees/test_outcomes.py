@@ -116,7 +116,9 @@ def test_every_read_answers_alike(twins, name):
 
 def without_nonces(page):
     return re.sub(
-        r'<time.*?</time>|name="csrf_token" value="[^"]*"|(?<=page=)[\w-]+|@[0-9a-f]{12}|\d\d:\d\d', "*", page
+        r'<time.*?</time>|name="csrf_token" value="[^"]*"|(?<=page=)[\w-]+|(?<![\w-])[0-9a-f]{12}\b|\d\d:\d\d',
+        "*",
+        page,
     )
 
 
@@ -133,8 +135,8 @@ def test_every_page_looks_alike(twins, visitors, route):
     """Each page is opened with the parameters of all, and then with each filter that it links to."""
 
     def shown(world):
-        about_runs = (
-            "{run_id}" in route.path or not route.path.endswith(("/", "}")) and "{dataset_id}" not in route.path
+        about_runs = "{run_id}" in route.path or (
+            not route.path.endswith(("/", "}")) and "{dataset_id}" not in route.path
         )
         followed = set()
         for number, (base, run) in enumerate(PAIRS if about_runs else PAIRS[:2]):
@@ -230,7 +232,9 @@ def test_no_table_or_function_tells_the_request_role_more(server, twins):
         statements = [*(f"select to_json(t)::text as row from {name} t" for (name,) in tables), *calls(world)]
         for who in ("blind", "trusted", "revealer of others"):
             for statement, rows in zip(statements, outcomes(server, world.callers[who], statements), strict=True):
-                texts = [comparable(world, row["row"] or "") for row in rows] if isinstance(rows, list) else [str(rows)]
+                texts = (
+                    [comparable(world, row["row"] or "") for row in rows] if isinstance(rows, list) else [rows.args[0]]
+                )
                 yield (who, statement), "\n".join(sorted(re.sub(r'"(content_)?id":\d+', "*", text) for text in texts))
 
     assert_alike(twins, read)

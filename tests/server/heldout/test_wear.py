@@ -72,8 +72,9 @@ begin
     insert into evals (org_id, id, agent_id, name, graders) values (one, one, one, 'eval', '[]');
     insert into datasets (org_id, id, eval_id, name, metadata) values (one, one, one, 'cases', '{}');
     insert into versions (org_id, dataset_id, version, has_snapshot, test_hash, case_counts, published_by)
-    select one, one, version, tests is not null, hash, case when tests is not null then json_build_object('test', tests) end, one
-    from (values (1, 'pq', 2), (2, 'pq', 2), (3, 'qr', 2), (4, 's', 1), (5, '?', null), (6, '', 0)) v (version, hash, tests);
+    select one, one, version, hash <> '?', hash,
+        case when hash <> '?' then json_build_object('test', length(hash)) end, one
+    from unnest(array['pq', 'pq', 'qr', 's', '?', '']) with ordinality v (hash, version);
     insert into snapshot_rows select one, one, 0, first, after, input, 'test', '[]', '', '', '', input::bytea, ''
     from (values ('p', 1, 3), ('q', 1, 4), ('r', 3, 4), ('s', 4, 6)) s (input, first, after);
 
@@ -85,7 +86,8 @@ begin
         '1 test', '1 train', '2 test', '2 deleted', '3 test', '3 empty', '4 train', '5 test', '5 deleted', '6 deleted'
     ]) name;
     insert into results (
-        org_id, run_id, case_key, trial, split, status, case_fingerprint, tags, scores, failed_graders, body_digest, digest
+        org_id, run_id, case_key, trial, split, status, case_fingerprint, tags, scores, failed_graders,
+        body_digest, digest
     )
     select one, id, key, trial, substr(name, 3), 'passed', 0, '[]', '{}', '[]', '', ''
     from runs, unnest(array['a', 'b']) key, generate_series(1, 2) trial where name ~ 'test|train';
