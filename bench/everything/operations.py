@@ -186,6 +186,17 @@ OPERATIONS: dict[str, Entry] = {
         given(base_run_id="base"), grows=True, holds=lambda site, got: got["comparison"]["n"] == site.shape.cases
     ),
     "eval_compare, by grader": Entry(given(base_run_id="base", grader=GRADERS[1]), grows=True),
+    "eval_compare, with the previous run and inputs": Entry(
+        given(run_id="candidate", fields=["input", "output"]), grows=True
+    ),
+    "eval_leaderboard": Entry(
+        given(run_ids=["base", "candidate"]), grows=True, holds=lambda _, got: got["ranked"] == 2
+    ),
+    "eval_side_by_side": Entry(given(run_ids=["base", "candidate"], page_size=50)),
+    "eval_run_latest": Entry(holds=lambda _, got: got["record"]),
+    "eval_run_latest, as a base": Entry(
+        given(run_id="candidate"), holds=lambda _, got: got["record"]["name"] == "base"
+    ),
     "eval_failures": Entry(given(run_id="candidate"), grows=True),
     "eval_overview": Entry(),
     "eval_result_samples": Entry(lambda site: {"case_keys": site.keys[:5]}, holds=lambda _, answer: answer),

@@ -13,137 +13,132 @@ create function counted_results(run uuid) returns setof results language sql sta
 $$;
 revoke execute on function counted_results from public;
 
--- A fingerprint is the XOR of its cases' own, and so identifies them. For the test split there is only this one, of
--- every case that was run: one of the cases that passed, or that have a score, would tell which they are.
+-- A run's columns: stored if it has finished, and otherwise worked out now.
+create function cases_of(run uuid) returns setof run_cases language sql stable as $$
+    select * from run_cases where org_id = evals_org() and run_id = run
+    union all
+    select packed.* from runs r, pack_cases(r.org_id, r.id) packed
+    where r.org_id = evals_org() and r.id = run and r.finished_at is null
+$$;
+revoke execute on function cases_of from public;
+
+-- Of one metric, or with null of all, whose names all come before "t".
+create function values_of(run uuid, wanted text) returns setof run_values language sql stable as $$
+    select * from run_values
+    where org_id = evals_org() and run_id = run and metric between coalesce(wanted, '') and coalesce(wanted, 't')
+    union all
+    select packed.* from runs r, pack_values(r.org_id, r.id, wanted, run_is_revealed(r.id)) packed
+    where r.org_id = evals_org() and r.id = run and r.finished_at is null
+$$;
+revoke execute on function values_of from public;
+
+-- For each place, whether its case has the tag.
+create function tagged(run uuid, tag text) returns boolean[] language plpgsql stable as $$
+declare
+    in_list boolean[];
+    lists int[];
+begin
+    select array(select unnest(tag_lists)::jsonb ? tag), tag_list_of into in_list, lists from cases_of(run);
+    return array(select in_list[unnest(lists)]);
+end $$;
+revoke execute on function tagged from public;
+
+-- How many of a run's hidden cases have the tag. Tags are not secret, and no outcome affects this.
+create function hidden_with_tag(run uuid, tag text) returns bigint
+language plpgsql stable security definer set search_path = ax, pg_temp as $$
+begin
+    return (
+        select count(*) from cases_of(run) c, unnest(c.splits) s,
+            unnest((tagged(run, tag))[s.first_place : s.first_place + s.cases - 1]) has_tag
+        where s.split = 'test' and has_tag and not (select run_is_revealed(run))
+    );
+end $$;
+revoke execute on function hidden_with_tag from public;
+grant execute on function hidden_with_tag to ax_request;
+
 create function run_totals(run uuid) returns table (
-    split text, passed bigint, failed bigint, error bigint, skipped bigint, completed bigint,
-    latency float8[], cost_usd float8, test_fingerprint bigint
+    split text, cases bigint, passed bigint, failed bigint, error bigint, skipped bigint, completed bigint,
+    latency float8[], cost_usd float8
 ) language plpgsql stable security definer set search_path = ax, pg_temp as $$
 begin
     return query
-    select coalesce(r.split, 'all'),
+    select coalesce(r.split, 'all'), count(distinct case_key),
         count(*) filter (where status = 'passed'), count(*) filter (where status = 'failed'),
         count(*) filter (where status = 'error'), count(*) filter (where status = 'skipped'),
         count(*) filter (where status = 'completed'),
-        percentile_cont(array[0.5, 0.95]) within group (order by latency_ms), sum(r.cost_usd::numeric)::float8,
-        coalesce(bit_xor(distinct case_fingerprint) filter (where r.split = 'test'), 0)
+        percentile_cont(array[0.5, 0.95]) within group (order by latency_ms), sum(r.cost_usd::numeric)::float8
     from counted_results(run) r group by rollup (r.split);
 end $$;
 revoke execute on function run_totals from public;
 grant execute on function run_totals to ax_request;
 
--- How many cases passed how many of their judged trials.
-create function run_tallies(run uuid)
-returns table (split text, passed bigint, trials bigint, cases bigint, open_fingerprint bigint)
+-- Of one metric, or with null of each, for each split.
+create function metric_totals(run uuid, wanted text) returns table (
+    metric text, split text, n int, total float8, spread float8, "least" float8, most float8, fingerprint bigint
+) language plpgsql stable security definer set search_path = ax, pg_temp as $$
+begin
+    return query select v.metric, s.* from values_of(run, wanted) v, unnest(v.splits) s;
+end $$;
+revoke execute on function metric_totals from public;
+grant execute on function metric_totals to ax_request;
+
+-- For each k up to the fewest trials of a case, the sum over cases of the chance that k trials all pass.
+create function pass_totals(run uuid) returns table (split text, n bigint, totals float8[])
 language plpgsql stable security definer set search_path = ax, pg_temp as $$
 begin
     return query
-    select c.split, c.passed, c.trials, count(*), coalesce(bit_xor(fingerprint) filter (where c.split <> 'test'), 0)
-    from (
-        select min(r.split) as split, min(case_fingerprint) as fingerprint,
-            count(*) filter (where status = 'passed') as passed,
-            count(*) filter (where status in ('passed', 'failed', 'error')) as trials
-        from counted_results(run) r group by case_key
-    ) c
-    group by c.split, c.passed, c.trials;
-end $$;
-revoke execute on function run_tallies from public;
-grant execute on function run_tallies to ax_request;
-
-create function run_grader_totals(run uuid) returns table (
-    split text, grader text, n bigint, mean float8, deviation float8, "binary" boolean, rate boolean,
-    open_fingerprint bigint, test_cases bigint
-) language plpgsql stable security definer set search_path = ax, pg_temp as $$
-begin
-    return query
-    select coalesce(c.split, 'all'), c.grader, count(*), avg(c.mean), stddev_samp(c.mean), bool_and(c.mean in (0, 1)),
-        bool_and(c.rate), coalesce(bit_xor(fingerprint) filter (where c.split <> 'test'), 0),
-        count(*) filter (where c.split = 'test')
-    from (
-        select scored.split, scored.grader, min(case_fingerprint) as fingerprint, avg(score) as mean,
-            bool_and(score in (0, 1)) as rate
+    with tallies as materialized (
+        select s.split, round(mean * coalesce(count, 1))::int as passed, coalesce(count, 1) as trials, count(*) as cases
+        from cases_of(run) c, values_of(run, 'pass_rate') v, unnest(c.splits) s, unnest(
+            v.means[s.first_place : s.first_place + s.cases - 1], v.trials[s.first_place : s.first_place + s.cases - 1]
+        ) judged (mean, count)
+        where mean is not null group by 1, 2, 3
+    )
+    select by_k.split, min(cases)::bigint, array_agg(total order by k) from (
+        select chances.split, k, sum(cases) as cases,
+            sum(case when k <= passed then cases * exp(greatest(log_chance, -600)) else 0 end) as total
         from (
-            select r.split, r.case_key, r.case_fingerprint, s.key collate "C" as grader, s.value::float8 as score
-            from counted_results(run) r, json_each_text(r.scores) s offset 0
-        ) scored
-        group by case_key, scored.grader, scored.split
-    ) c
-    group by c.grader, rollup (c.split) order by c.grader;
+            select t.split, k, passed, cases, sum(ln(greatest(passed - k + 1, 1)::float8 / (trials - k + 1)))
+                over (partition by t.split, passed, trials order by k) as log_chance
+            from (select *, min(trials) over (partition by tallies.split) as fewest from tallies) t,
+                generate_series(1, fewest) k
+        ) chances
+        group by chances.split, k
+    ) by_k
+    group by by_k.split;
 end $$;
-revoke execute on function run_grader_totals from public;
-grant execute on function run_grader_totals to ax_request;
+revoke execute on function pass_totals from public;
+grant execute on function pass_totals to ax_request;
 
--- A grader's score on a result or, with no grader, whether it passed. Null where it has none.
-create function metric_value(status text, scores json, grader text) returns float8 language sql immutable
-    return case
-        when grader is not null then (scores ->> grader)::float8
-        when status = 'passed' then 1 when status in ('failed', 'error') then 0
-    end;
-
--- The same scores summed in another order may differ in their last bits, which is no change.
-create function change_between(base float8, candidate float8) returns float8 language sql immutable
-    return case when abs(candidate - base) * 1e12 <= abs(base) then 0 else candidate - base end;
-
--- Sums over the cases of two runs, for each split and for all (null), by the reason for leaving them out (null for
--- none). Hidden results are paired only with each other, and only if both runs have finished on the very same test
--- cases. Otherwise a sum over those in common, less a run's own total, would be the outcome of the rest.
-create function pair_totals(base_run uuid, run uuid, grader text, wanted_split text) returns table (
-    split text, excluded text, n bigint, base_mean float8, mean float8, delta float8, deviation float8,
-    rose bigint, fell bigint, "binary" boolean, rate boolean
+-- Sums for each list of tags or, given a tag, for the cases that have it. They are finer than a split, so they leave
+-- hidden cases out.
+create function tag_totals(run uuid, wanted text, wanted_split text, tag text) returns table (
+    tags json, n bigint, total float8, spread float8, "least" float8, most float8, fingerprint bigint,
+    trial_total float8, median float8
 ) language plpgsql stable security definer set search_path = ax, pg_temp as $$
 declare
-    org constant uuid := evals_org();
-    base runs := (select r from runs r where org_id = org and id = base_run);
-    candidate runs := (select r from runs r where org_id = org and id = run);
-    sealed constant boolean := base.test_cases > 0 and not run_is_revealed(base_run)
-        or candidate.test_cases > 0 and not run_is_revealed(run);
-    unpaired constant boolean := sealed and ('running' in (base.status, candidate.status) or exists (
-        select from results r where org_id = org and run_id = any (array[base_run, run]) and r.split = 'test'
-        group by case_fingerprint having min(run_id::text) = max(run_id::text) and base_run <> run
-    ));
+    revealed constant boolean := run_is_revealed(run);
+    has_tag constant boolean[] := case when tag is not null then tagged(run, tag) end;
+    parts split_cases[];
+    own_fingerprints bigint[];
+    lists text[];
+    list_of int[];
+    x float8[];
+    counts int[];
 begin
+    select splits, fingerprints, tag_lists, tag_list_of into parts, own_fingerprints, lists, list_of from cases_of(run);
+    select means, trials into x, counts from values_of(run, wanted);
     return query
-    with cases as materialized (
-        select run_id, case_key, min(r.split) as split, sealed and min(r.split) = 'test' as hidden,
-            min(case_fingerprint) as fingerprint, avg(value) as value, bool_and(value in (0, 1)) as rate
-        from (
-            select *, case when unpaired and results.split = 'test' then 0 else metric_value(status, scores, grader) end as value
-            from results where org_id = org and run_id = any (array[base_run, run])
-        ) r
-        group by run_id, case_key
-    )
-    select p.split, p.excluded, count(*), avg(p.base), avg(p.candidate), avg(difference),
-        coalesce(stddev_samp(difference), 0), count(*) filter (where difference > 0),
-        count(*) filter (where difference < 0), bool_and(p.base in (0, 1) and p.candidate in (0, 1)), bool_and(p.rate)
+    select lists[list]::json, count(*), sum(x[place]), var_pop(x[place]) * count(*), min(x[place]), max(x[place]),
+        bit_xor(own_fingerprints[place]), sum(x[place] * coalesce(counts[place], 1)),
+        percentile_cont(0.5) within group (order by x[place]) filter (where wanted = 'latency_ms')
     from (
-        -- A full join is always a merge or a hash, so no estimate can make it quadratic.
-        select coalesce(c.split, b.split) as split, b.value as base, c.value as candidate, b.rate and c.rate as rate,
-            change_between(b.value, c.value) as difference,
-            case
-                when b.fingerprint <> c.fingerprint then 'changed'
-                when b.value is not null and c.value is not null then case when hidden and unpaired then 'held_out' end
-                when b.value is not null and (
-                    c.fingerprint is not null
-                    or (base.dataset_id, base.version) = (candidate.dataset_id, candidate.version)
-                    or exists (
-                        select from snapshot_rows s
-                        where s.org_id = org and s.dataset_id = candidate.dataset_id and s.case_key = b.case_key
-                            and from_version <= candidate.version and to_version > candidate.version
-                            and (sealed and s.split = 'test') = b.hidden and s.body_digest = (
-                                select body_digest from results
-                                where org_id = org and run_id = base_run and case_key = b.case_key limit 1
-                            )
-                        offset 0
-                    )
-                ) then 'missing'
-                else 'other'
-            end as excluded
-        from (select * from cases where run_id = base_run) b
-        full join (select * from cases where run_id = run) c using (case_key, hidden)
-        offset 0
-    ) p
-    where coalesce(p.split = wanted_split, true)
-    group by p.excluded, rollup (p.split);
+        select place, case when tag is null then list_of[place] end as list
+        from unnest(parts) s, generate_series(s.first_place, s.first_place + s.cases - 1) place
+        where coalesce(s.split = wanted_split, true) and (revealed or s.split <> 'test')
+            and (tag is null or has_tag[place]) and x[place] is not null
+    ) chosen
+    group by list;
 end $$;
-revoke execute on function pair_totals from public;
-grant execute on function pair_totals to ax_request;
+revoke execute on function tag_totals from public;
+grant execute on function tag_totals to ax_request;

@@ -50,7 +50,7 @@ def test_gsm8k(api, real_data):
 
     compared = tools.call("eval_compare", base_run_id="175b_finetuning", run_id="6b_verification")["comparison"]
     figures = [compared[name] for name in ("fixed", "broken", "delta", "ci_low", "ci_high", "p_value")]
-    assert figures == pytest.approx([209, 152, 0.04321, 0.01498, 0.07132, 0.0031507], abs=5e-6)
+    assert figures == pytest.approx([209, 152, 0.04321, 0.01453, 0.07230, 0.0031507], abs=5e-6)
 
     read_back = tools.rows("dataset_version_cases", version=1)
     assert [row.get("input") for row in read_back] == [None if c["split"] == "test" else c["input"] for c in cases]

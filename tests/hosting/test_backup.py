@@ -46,6 +46,11 @@ def as_recorded(now, then):
     return now
 
 
+def to_six_digits(figures):
+    """Release 0.1.0 did not round its statistics."""
+    return json.loads(json.dumps(figures), parse_float=lambda text: float(f"{float(text):.6g}"))
+
+
 def sealed(payload):
     """Release 0.1.0 showed how a hidden result went. Only its key is shown now."""
     kept = ("run_id", "dataset_id", "case_key", "trial", "split", "redacted_held_out")
@@ -73,6 +78,8 @@ def check(server, recorded):
         if answer["operation"] == "eval_results":
             expected = sealed(expected)
             assert sealed(payload) == payload
+        if answer["operation"] in ("eval_runs", "eval_trend"):
+            expected = to_six_digits(expected)
         assert as_recorded(payload, expected) == expected, answer["operation"]
     assert SECRET not in Api(server.url, recorded["colleague"], ids).post("dataset_cases_export", version=2).text
     assert Api(server.url, recorded["outsider"], ids).refusal("dataset_get").code == "NotFound"

@@ -10,6 +10,7 @@ from ax_evals.records.meaning import Meaning
 
 # The name under which the pass rate stands among graders.
 PASS_RATE = "pass_rate"
+ERROR_RATE, LATENCY, COST = "error_rate", "latency_ms", "cost_usd"
 
 
 class Statistic(TypedDict):
@@ -34,6 +35,12 @@ class SplitSummary(TypedDict):
     graders: dict[str, Statistic]
     latency_ms: Latency
     cost_usd: float | None
+    abridged: NotRequired[Annotated[bool, Meaning("Some of pass_hat_k or graders is left out. See `full`")]]
+
+
+class RunName(TypedDict):
+    id: str
+    name: str
 
 
 RunStatus = Literal["running", "completed", "failed", "cancelled"]
@@ -57,6 +64,7 @@ class Run(TypedDict):
         Annotated[dict[str, SplitSummary] | None, Meaning("For `all` and each split. In lists, null while running")]
     ]
     held_out: NotRequired[Annotated[int, Meaning("Hidden test cases that the summary leaves out until the run ends")]]
+    previous: NotRequired[Annotated[RunName | None, Meaning("Only if `fields` names it: its default base")]]
 
 
 ResultStatus = Literal["passed", "failed", "error", "skipped", "completed"]
@@ -78,6 +86,9 @@ class Result(TypedDict):
     latency_ms: NotRequired[float | None]
     cost_usd: NotRequired[float | None]
     tokens: NotRequired[Any]
+    input: NotRequired[Any]
+    expected: NotRequired[Any]
+    tags: NotRequired[list[str]]
     redacted_held_out: Annotated[bool, Meaning("If true, it has only its ids, key, trial and split")]
 
 
@@ -85,11 +96,6 @@ class ResultPage(TypedDict):
     rows: list[Result]
     nextPageToken: PageToken
     held_out: NotRequired[HeldOut]
-
-
-class ResultWithCase(Result):
-    input: NotRequired[Any]
-    expected: NotRequired[Any]
 
 
 class Assertion(TypedDict):
@@ -117,7 +123,7 @@ class Label(TypedDict):
 
 
 class Detail(TypedDict):
-    result: ResultWithCase
+    result: Result
     labels: Annotated[
         list[Label], Meaning("What people said of this output. Up to five; the first is newest, and counts")
     ]

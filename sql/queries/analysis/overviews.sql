@@ -38,17 +38,17 @@ from (
             as bytes_before
     from unnest(:case_keys::text[]) wanted_key, lateral (
         select * from (
-            select case_key, trial, status, scores, content_id from results
+            select case_key, trial, status, scores, latency_ms, cost_usd, content_id from results
             where run_id = :run_id and case_key = wanted_key
             union all
             -- A hidden case gives its first trial.
-            select case_key, trial, status, scores, content_id from listed_results(:run_id, null, wanted_key, 0, 1)
+            select case_key, trial, status, scores, latency_ms, cost_usd, content_id
+            from listed_results(:run_id, null, wanted_key, 0, 1)
             where case_key = wanted_key and status is null
         ) trials
         order by
-            case when :grader::text is null then (nullif(status, 'skipped') = 'passed')::int
-                else (scores ->> :grader)::float8 end
-            * case when case_key = any(:lowest::text[]) then 1 else -1 end,
+            metric_value(:metric, status, scores::jsonb, latency_ms, cost_usd)
+                * case when case_key = any(:lowest::text[]) then 1 else -1 end,
             trial
         limit 1
     ) r

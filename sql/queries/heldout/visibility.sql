@@ -15,6 +15,9 @@ select * from case_contents;
 -- name: hidden_in_run
 select case when run_is_revealed(id) then 0 else test_cases end from runs where id = :run_id;
 
+-- name: hidden_with_tag
+select hidden_with_tag(:run_id, :tag);
+
 -- name: hidden_in_version
 select case when exists ({{own_reveals}} and dataset_id = v.dataset_id and version = v.version offset 0) then 0
     else (case_counts ->> 'test')::int end

@@ -39,6 +39,5 @@ insert into results (
     tags, content_id, body_digest, case_fingerprint
 )
 select :org_id, :run_id, case_key, trial, split, status, latency_ms, cost_usd, digest, scores::json,
-    failed_graders::json, tokens::json, tags, content_id, body_digest,
-    ('x' || encode(sha256(convert_to(case_key, 'UTF8') || body_digest), 'hex'))::bit(64)::bigint
+    failed_graders::json, tokens::json, tags, content_id, body_digest, case_fingerprint(case_key, body_digest)
 from incoming;

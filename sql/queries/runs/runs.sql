@@ -21,7 +21,18 @@ order by r.started_at desc, r.id desc limit :limit;
 
 -- name: run_latest
 select id from runs where eval_id = :eval_id and status = 'completed' and coalesce(dataset_id = :dataset_id, true)
+    and metadata_digests @> :metadata_digests
 order by finished_at desc, id desc limit 1;
+
+-- name: run_base
+select find_base(:run_id, :split, :metadata_digests, :earlier);
+
+-- name: run_bases
+select base.id, (select name from runs where id = base.id)
+from unnest(:run_ids::uuid[]) given, find_base(given, null, :metadata_digests, true) base (id);
+
+-- name: runs_resolved
+select resolve_chain(:links, :ids, :names);
 
 -- name: run_page_of_status
 {{matching_runs}} and r.status >= :status

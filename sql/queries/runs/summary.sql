@@ -5,8 +5,8 @@ from runs r where r.id = :run_id;
 -- name: summary_totals
 select * from run_totals(:run_id);
 
--- name: summary_tallies
-select * from run_tallies(:run_id);
+-- name: summary_passes
+select * from pass_totals(:run_id);
 
--- name: summary_graders
-select * from run_grader_totals(:run_id);
+-- name: metric_totals
+select * from metric_totals(:run_id, :metric);

@@ -49,7 +49,9 @@ def eval_results(world):
 
 @probe
 def eval_results(world):
-    return [{}, _run(world) | {"fields": ["output", "error"]}, _run(world) | {"status": "failed"}, *_later_runs(world)]
+    content = {"fields": ["output", "error", "input", "expected", "tags"]}
+    filters = [{}, {"status": "failed"}, {"failing": True}, {"tag": "tagged"}, {"grader": "exact"}]
+    return [{}, *_later_runs(world), *(run | content | each for run in _later_runs(world) for each in filters)]
 
 
 @sample(READ)
@@ -79,7 +81,40 @@ def eval_compare(world):
 
 @probe
 def eval_compare(world):
-    return [run | {"base_run_id": world.runs["base"]["id"], "grader": "exact"} for run in _later_runs(world)]
+    base = {"base_run_id": world.runs["base"]["id"], "fields": ["input", "expected", "base_output", "output", "error"]}
+    return [run | base | each for run in _later_runs(world) for each in ({"grader": "exact"}, {"tag": "tagged"})]
+
+
+@sample(READ)
+def eval_run_latest(world):
+    return _run(world)
+
+
+@probe
+def eval_run_latest(world):
+    return [{}, *(run | {"split": "test", "earlier": True} for run in _later_runs(world))]
+
+
+@sample(READ)
+def eval_leaderboard(world):
+    return {}
+
+
+@probe
+def eval_leaderboard(world):
+    named = {"run_ids": [run["id"] for run in world.runs.values()]}
+    return [named, named | {"tag": "tagged", "grader": "exact"}, {"split": "test"}]
+
+
+@sample(READ)
+def eval_side_by_side(world):
+    return {"run_ids": [run["run_id"] for run in _later_runs(world)]}
+
+
+@probe
+def eval_side_by_side(world):
+    ids = [run["run_id"] for run in _later_runs(world)]
+    return [{"run_ids": ids[::-1]}, {"run_ids": ids, "differing": True, "tag": "tagged"}]
 
 
 @sample(READ)
@@ -89,7 +124,7 @@ def eval_failures(world):
 
 @probe
 def eval_failures(world):
-    return _later_runs(world)
+    return [run | each for run in _later_runs(world) for each in ({}, {"tag": "tagged", "grader": "exact"})]
 
 
 @sample(WRITE)

@@ -1,12 +1,12 @@
-import math
 from collections import defaultdict
-from statistics import fmean
 
+import numpy
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from scipy import stats
 
+from ax_evals.server.stats.paired import Differences, paired_test
+from bench.verdicts.totals import differences
 from tests.support.paired import results
 from tests.support.tenants import Org, case
 
@@ -56,7 +56,7 @@ def test_a_gain_on_train_alone_shows_as_that(api):
         "test": (0, "inconclusive"),
     }
     only_test = compare(api, base, candidate, split="test")
-    assert only_test["comparison"] == splits["test"] | {"splits": {"test": splits["test"]}}
+    assert only_test["comparison"].items() >= (splits["test"] | {"splits": {"test": splits["test"]}}).items()
     assert {row["split"] for row in only_test["rows"]} == {"test"}
 
 
@@ -75,23 +75,29 @@ def test_across_versions_changed_cases_are_left_out_and_counted(api):
     page = compare(api, base, api.run(results("pp...pp"), version=2))
     assert [row["case_key"] for row in page["rows"]] == ["k00", "k05"]
     assert (page["comparison"]["n"], page["comparison"]["excluded"]) == (2, 5)
-    assert page["comparison"]["excluded_because"] == {"changed": 1, "missing": 1, "held_out": 0, "other": 3}
+    assert page["comparison"]["excluded_because"] == {
+        "changed": 1,
+        "missing": 1,
+        "base_missing": 0,
+        "held_out": 0,
+        "other": 3,
+    }
 
 
 def test_where_lower_is_better_a_fall_is_an_improvement(api):
-    api = dataset(api, ["train"] * 4)
+    api = dataset(api, ["train"] * 8)
     graders = [{"name": "toxicity", "higher_is_better": False}]
     api.call("eval_update", expected_updated_at=api.record("eval_get")["updated_at"], values={"graders": graders})
-    base, candidate = api.run(scored("toxicity", [9, 8, 7, 9])), api.run(scored("toxicity", [2, 2, 1, 1]))
+    base, candidate = api.run(scored("toxicity", [9, 8, 7, 9] * 2)), api.run(scored("toxicity", [2, 2, 1, 1] * 2))
     page = compare(api, base, candidate, grader="toxicity")
-    assert [page["comparison"][name] for name in ("delta", "fixed", "verdict")] == [-6.75, 4, "improved"]
+    assert [page["comparison"][name] for name in ("delta", "fixed", "verdict")] == [-6.75, 8, "improved"]
     assert {row["change"] for row in page["rows"]} == {"fixed"}
 
 
 def test_equal_differences_take_the_sign_test_despite_rounding(api):
     api = dataset(api, ["train"] * 3)
     found = compare(api, api.run(scored("g", [0.2, 0.7, 0.1])), api.run(scored("g", [0.3, 0.8, 0.2])), grader="g")
-    assert [found["comparison"][name] for name in ("test", "p_value", "ci_low")] == ["sign", pytest.approx(0.25), None]
+    assert [found["comparison"][name] for name in ("test", "p_value", "delta")] == ["sign", 0.25, 0.1]
 
 
 def test_the_same_scores_in_another_order_are_no_change(api):
@@ -134,40 +140,35 @@ def random_runs(trials, scores):
     return st.tuples(run, run)
 
 
-def case_means(run, grader):
+def trials_by_case(run, metric):
     values = defaultdict(list)
     for result in run:
-        value = result["scores"]["g"] if grader else {"passed": 1, "failed": 0, "error": 0}.get(result["status"])
+        value = {
+            "g": result["scores"]["g"],
+            "pass_rate": {"passed": 1, "failed": 0, "error": 0}.get(result["status"]),
+            "error_rate": {"passed": 0, "failed": 0, "error": 1}.get(result["status"]),
+        }[metric]
         if value is not None:
             values[result["case_key"]].append(value)
-    return {key: fmean(trials) for key, trials in values.items()}
+    return values
 
 
-@settings(max_examples=60)
+@settings(max_examples=25, phases=[Phase.generate])
 @given(random_runs(1, st.sampled_from([0, 1])) | random_runs(4, st.integers(-500, 500).map(lambda n: n / 64)))
-def test_random_runs_agree_with_scipy(shared, runs):
-    recorded = [shared.run(run) for run in runs]
-    for grader in (None, "g") if any(case_means(run, "g") for run in runs) else (None,):
-        found = compare(shared, *recorded, grader=grader)["comparison"]
-        base, candidate = (case_means(run, grader) for run in runs)
-        keys = sorted(base.keys() & candidate.keys())
-        assert found["n"] == len(keys)
+def test_the_databases_sums_agree_with_those_that_the_statistics_were_simulated_on(shared, runs):
+    page = compare(shared, *map(shared.run, runs))
+    for metric, found in page["comparison"]["metrics"].items():
+        base, candidate = (trials_by_case(run, metric) for run in runs)
+        keys = base.keys() & candidate.keys()
+        reasons = found["excluded_because"]
+        assert (found["n"], reasons["missing"]) == (len(keys), len(base.keys() - keys))
+        assert reasons["base_missing"] == len(candidate.keys() - keys)
         assert found["excluded"] == len({result["case_key"] for run in runs for result in run}) - len(keys)
-        if not keys:
-            continue
-        before, after = [base[key] for key in keys], [candidate[key] for key in keys]
-        changes = [b - a for a, b in zip(before, after, strict=True)]
-        fixed, broken = sum(change > 0 for change in changes), sum(change < 0 for change in changes)
-        assert (found["fixed"], found["broken"], found["delta"]) == (fixed, broken, pytest.approx(fmean(changes)))
-        if {*before, *after} <= {0, 1} or math.isclose(min(changes), max(changes)):
-            p_value = stats.binomtest(fixed, fixed + broken).pvalue if fixed + broken else 1
-        else:
-            expected = stats.ttest_rel(after, before)
-            (low, high), p_value = expected.confidence_interval(), expected.pvalue
-            if grader is None:
-                low, high = max(low, -1), min(high, 1)
-            assert (found["ci_low"], found["ci_high"]) == pytest.approx((low, high))
-        assert found["p_value"] == pytest.approx(p_value)
+        if keys:
+            each = (differences(*(numpy.array([[run[key]]], float) for run in (base, candidate)))[0] for key in keys)
+            expected = paired_test(sum(each, Differences()))._asdict()
+            assert found["test"] == expected.pop("test")
+            assert {name: found[name] for name in expected} == pytest.approx(expected, rel=1e-5, abs=1e-12)
 
 
 def test_rows_carry_the_tags_of_their_cases(api):

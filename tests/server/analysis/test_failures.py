@@ -29,6 +29,7 @@ def test_failures_are_grouped_largest_first_with_readable_cases_first(api):
     assert page["rows"] == [
         {"kind": "grader", "name": "exact", "count": 3, "cases": 5, "rate": 0.6, "case_keys": keys},
         {"kind": "tag", "name": "math", "count": 3, "cases": 4, "rate": 0.75, "case_keys": keys},
+        {"kind": "error", "name": "error", "count": 1, "cases": 5, "rate": 0.2, "case_keys": ["k04"]},
         {"kind": "grader", "name": "tone", "count": 1, "cases": 5, "rate": 0.2, "case_keys": ["k00"]},
         {"kind": "tag", "name": "hard", "count": 1, "cases": 1, "rate": 1, "case_keys": ["k00"]},
     ]

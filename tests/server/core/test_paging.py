@@ -26,7 +26,7 @@ def test_default_pages_stay_under_the_cap_but_hold_a_row(api):
     while token != "":
         response = api.post("dataset_cases", page_token=token)
         page = response.json()
-        assert len(response.content) <= 60_000 or len(page["rows"]) == 1
+        assert len(response.content) <= 45_000 or len(page["rows"]) == 1
         token, keys = page["nextPageToken"], keys + [row["case_key"] for row in page["rows"]]
     assert keys == [f"k{index:02}" for index in range(60)]
 
@@ -66,7 +66,7 @@ def test_long_tokens_and_a_reports_other_fields_count_towards_the_cap(org):
         token, listed = None, []
         while token != "":
             response = api.post(name, **arguments, page_token=token)
-            assert len(response.content) <= 60_000, name
+            assert len(response.content) <= 45_000, name
             page = response.json()
             token = page["nextPageToken"]
             listed += [row.get("case_key") or row["name"] for row in page["rows"]]

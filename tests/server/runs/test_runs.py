@@ -1,3 +1,5 @@
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from tests.support.tenants import case
@@ -126,8 +128,17 @@ def test_a_run_without_graders_trends_by_its_pass_rate(api):
     assert [(point["grader"], point["mean"]) for point in api.rows("eval_trend")] == [("pass_rate", 0.5)]
 
 
-def test_a_finish_is_held_to_the_callers_own_start_and_not_to_the_servers_clock(api):
-    earlier = "2020-01-01T00:00:00.000000Z"
+def test_times_in_the_future_or_before_the_start_are_refused(api):
     stated, unstated = api.run([], finish=None, started_at="2020-01-02T00:00:00Z"), api.run([], finish=None)
-    assert "before the run's start" in api.refusal("eval_run_finish", run_id=stated["id"], finished_at=earlier).message
-    assert api.record("eval_run_finish", run_id=unstated["id"], finished_at=earlier)["finished_at"] == earlier
+    for run in (stated, unstated):
+        for moment, why in (("2020-01-01T23:59:59Z", "before the run's start"), ("2999-01-01T00:00:00Z", "future")):
+            assert why in api.refusal("eval_run_finish", run_id=run["id"], finished_at=moment).message
+    refused = api.refusal("eval_run_create", values={"version": 1, "started_at": "2999-01-01T00:00:00Z"})
+    assert (refused.code, "values.started_at: is in the future" in refused.message) == ("InvalidArgument", True)
+
+
+@pytest.mark.parametrize("minutes", [-1, 1])
+def test_a_callers_clock_may_be_a_little_off(api, minutes):
+    moment = (datetime.now(UTC) + timedelta(minutes=minutes)).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    run = api.run([], finish=None)
+    assert api.record("eval_run_finish", run_id=run["id"], finished_at=moment)["finished_at"] == moment

@@ -10,6 +10,12 @@ from scipy import stats
 from tests.support.tenants import case
 
 
+def lower_end(values):
+    """Solves (m - p)² = z² p(c - p) / n."""
+    m, weight = fmean(values), stats.norm.ppf(0.975) ** 2 / len(values)
+    return min(numpy.roots([1 + weight, -2 * m - weight * fmean(x * x for x in values) / m, m * m]))
+
+
 def expected_statistic(values_by_case, rate):
     means = [fmean(values) for values in values_by_case.values()]
     n, mean = len(means), fmean(means)
@@ -17,8 +23,8 @@ def expected_statistic(values_by_case, rate):
         low, high = stats.binomtest(int(sum(means)), n).proportion_ci(method="wilson")
     else:
         low, high = stats.t.interval(0.95, n - 1, mean, stats.sem(means))
-        low, high = (max(low, 0), min(high, 1)) if rate else (low, high)
-    return pytest.approx({"n": n, "mean": mean, "stderr": stats.sem(means), "ci_low": low, "ci_high": high}, abs=1e-9)
+        low, high = (lower_end(means), 1 - lower_end([1 - x for x in means])) if rate else (low, high)
+    return pytest.approx({"n": n, "mean": mean, "stderr": stats.sem(means), "ci_low": low, "ci_high": high}, rel=1e-5)
 
 
 @pytest.mark.parametrize(("seed", "trials"), [(1, 1), (2, 1), (3, 3), (4, 5)])
@@ -54,11 +60,11 @@ def test_a_random_run_agrees_with_scipy(api, seed, trials):
         assert entry["pass_rate"] == expected_statistic(passes, rate=True)
         assert entry["graders"] == {name: expected_statistic(scores[name], name == "exact") for name in scores}
         assert entry["pass_hat_k"] == {
-            str(k): pytest.approx(fmean(comb(sum(each), k) / comb(len(each), k) for each in passes.values()))
+            str(k): pytest.approx(fmean(comb(sum(each), k) / comb(len(each), k) for each in passes.values()), rel=1e-5)
             for k in range(1, min(map(len, passes.values())) + 1)
         }
         percentiles = numpy.percentile([result["latency_ms"] for result in mine], [50, 95])
-        assert list(entry["latency_ms"].values()) == pytest.approx(list(percentiles))
+        assert list(entry["latency_ms"].values()) == pytest.approx(list(percentiles), rel=1e-5)
         assert entry["cost_usd"] == len(mine) / 100
 
 

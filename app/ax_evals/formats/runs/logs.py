@@ -52,7 +52,10 @@ def instant(text: str | None, later_by_ms: float = 0) -> str | None:
         moment = datetime.fromisoformat(text or "")
     except ValueError:
         return None
-    return (moment + timedelta(milliseconds=later_by_ms)).isoformat() if moment.tzinfo else None
+    if not moment.tzinfo:
+        return None
+    # The durations of tests that ran in parallel can add up to a time that has not come yet.
+    return min(moment + timedelta(milliseconds=later_by_ms), max(moment, datetime.now(moment.tzinfo))).isoformat()
 
 
 @contextmanager

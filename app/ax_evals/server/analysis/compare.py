@@ -1,120 +1,143 @@
-"""Comparing two runs. PostgreSQL pairs their cases and does the sums."""
+"""Comparing two runs: the figures, and pages of the cases that changed."""
 
-from collections import defaultdict
+from bisect import bisect_left, bisect_right
 from operator import itemgetter
-from typing import Annotated
+from typing import Annotated, Any, Literal, NamedTuple
 
+from msgspec import Raw
 from pydantic import Field
 
-from ax_evals.errors import InvalidArgument
-from ax_evals.records.analysis import Change, ChangedCase, ComparePage, Comparison, Exclusions, SplitComparison
-from ax_evals.records.datasets import SPLITS, Split
-from ax_evals.records.runs import PASS_RATE
-from ax_evals.server.catalog.evals import lower_is_better
+from ax_evals.errors import NotFound
+from ax_evals.records.analysis import Change, ComparePage, Comparison
+from ax_evals.records.datasets import Split
+from ax_evals.server.analysis.comparison import compare_runs
+from ax_evals.server.analysis.overviews import read_samples
+from ax_evals.server.analysis.views import View, read_view
 from ax_evals.server.core.access import Scope
 from ax_evals.server.core.arguments import OnEval, Paged
 from ax_evals.server.core.call import Call
-from ax_evals.server.core.db.session import Row, as_shape
 from ax_evals.server.core.fields import Label, Reference
+from ax_evals.server.core.json_values import encode
+from ax_evals.server.core.memory import remembered
 from ax_evals.server.core.operation import operation
+from ax_evals.server.core.pacing import paced
 from ax_evals.server.core.paging import Pager
-from ax_evals.server.heldout.visibility import hidden_in_run
-from ax_evals.server.runs.runs import read_brief
-from ax_evals.server.stats.intervals import load_distributions
-from ax_evals.server.stats.paired import Differences, paired_test, verdict
+from ax_evals.server.runs.metrics import BUILT_IN, Metric, MetricName
+from ax_evals.server.runs.runs import LatestRun, base_run_id, latest_run_id
+from ax_evals.server.stats.rounding import six_digits
+
+CompareField = Literal["input", "expected", "base_output", "output", "error"]
+
+_METRICS_BYTES = 15_000  # Of a default reply.
+_ROW_BYTES = 300  # In memory, besides its key and tags.
 
 
 class Compare(Paged, OnEval):
-    base_run_id: Annotated[Reference, Field(description="The earlier run")]
-    run_id: Annotated[Reference, Field(description="The candidate")]
+    run_id: LatestRun = None
+    base_run_id: Annotated[Reference | None, Field(description="Default: the previous run on these cases")] = None
     split: Split | None = None
-    grader: Annotated[Label | None, Field(description="Default: the pass rate")] = None
+    tag: Label | None = None
+    grader: MetricName = None
     change: Annotated[Change | None, Field(description="List only these rows")] = None
+    fields: Annotated[list[CompareField] | None, Field(description="Add these to each row", fail_fast=True)] = None
+
+
+class _Compared(NamedTuple):
+    metric: Metric
+    whole: Any  # The comparison, encoded.
+    short: Any  # The same, with only as many metrics as a default reply has room for.
+    changes: list[tuple[Change, str, Split, float, float, str]]  # In the order of the pages.
 
 
 @operation(Scope.READ)
 async def eval_compare(call: Call, args: Compare) -> ComparePage:
-    """Tells whether a run really improved or regressed on a base run: a paired test with a 95% interval and a verdict,
-    overall and by split. The verdict follows the p-value, so a few changed cases are inconclusive. A gain on train but
-    not on test suggests overfitting. Rows are the cases that changed, with their tags, broken first;
-    eval_result_detail shows why one broke. Hidden test cases count only in the totals."""
+    """Tells whether a run really improved or regressed on a base run, by a paired test: overall, by split, for every
+    grader, errors, latency and cost, and for the tags that moved most. A gain on train but not on test suggests
+    overfitting. Rows are the cases that changed, broken first; give fields to see why in the same call.
+    Hidden test cases count only in the totals."""
     pager = Pager.of(call, args)
-    base, run = await read_brief(call, call.base_run_id), await read_brief(call, call.run_id)
-    grader = _known_grader(args.grader, {*base["graders"], *run["graders"]})
-    higher_is_better = grader is None or grader not in await lower_is_better(call)
-    after_change, after_key = pager.after or ("", "")
-    changes = await call.records(
-        ChangedCase,
-        "changed_cases",
-        grader=grader,
-        split=args.split,
-        change=args.change,
-        higher_is_better=higher_is_better,
-        after_change=after_change,
-        after_key=after_key,
-        limit=pager.limit,
+    # The token keeps the runs, so that one which completes meanwhile does not take over the listing.
+    base_id, run_id, *after = pager.after or await _choose_runs(call, args)
+    view = await read_view(call, [base_id, run_id])
+    key = (view.key, args.grader, args.split, args.tag)
+    found = await remembered(call, key, lambda: _work_out(call, view, args), settled=view.settled)
+
+    position = itemgetter(0, 1)
+    start = bisect_right(found.changes, tuple(after or (args.change or "", "")), key=position)
+    end = bisect_left(found.changes, ("fixed", ""), key=position) if args.change == "broken" else len(found.changes)
+    rows: list[Any] = [
+        {"case_key": case_key, "split": split, "change": change, "base": base, "candidate": own, "tags": Raw(tags)}
+        for change, case_key, split, base, own, tags in found.changes[start : min(end, start + pager.limit)]
+    ]
+    if args.fields and rows:
+        await _add_fields(call, view, found.metric, rows, args.fields, pager.max_bytes)
+
+    comparison = found.whole if args.page_size else found.short
+    page = pager.page(
+        rows, lambda row: (base_id, run_id, row["change"], row["case_key"]), beside=[comparison, view.runs]
     )
-    held_out = max([await hidden_in_run(call, each["id"], args.split) for each in (base, run)])
-
-    await load_distributions()
-    # By split (None for all of them), then by the reason for exclusion (None for the paired cases).
-    sums: defaultdict[str | None, dict[str | None, Row]] = defaultdict(dict)
-    for row in await call.rows("compare_totals", grader=grader, split=args.split):
-        sums[row["split"]][row["excluded"]] = row
-
-    def compared(split: str | None) -> SplitComparison:
-        return _comparison(grader or PASS_RATE, sums[split], higher_is_better=higher_is_better)
-
-    comparison: Comparison = {**compared(None), "splits": {split: compared(split) for split in SPLITS if split in sums}}
-    page = pager.page(changes, itemgetter("change", "case_key"), beside=[comparison, base, run])
-    return {"comparison": comparison, "base_run": base, "run": run, "held_out": held_out, **page}
+    held_out = max([await view.held_out(call, each, args.split, args.tag) for each in view.hidden])
+    return {"comparison": comparison, "base_run": view.runs[0], "run": view.runs[1], "held_out": held_out, **page}
 
 
-def _known_grader(name: str | None, known: set[str]) -> str | None:
-    if name in known:
-        return name
-    if name in (None, PASS_RATE):
-        return None
-    others = f"They have: {', '.join(sorted(known))}." if known else "They have no grader."
-    raise InvalidArgument(f"grader: neither run has scores of that name. {others} Leave it out for the pass rate.")
+async def _choose_runs(call: Call, args: Compare) -> tuple[str, str]:
+    run_id = call.run_id or await latest_run_id(call)
+    base_id = call.base_run_id or await base_run_id(call, run_id, args.split)
+    if base_id is None:
+        raise NotFound(
+            "No earlier completed run covers this run's cases, or none that is trusted as it is. "
+            "Give a split, or one from eval_runs as base_run_id."
+        )
+    return base_id, run_id
 
 
-def _comparison(metric: str, sums: dict[str | None, Row], *, higher_is_better: bool) -> SplitComparison:
-    reasons = {reason: sums[reason]["n"] if reason in sums else 0 for reason in Exclusions.__annotations__}
-    nothing_paired: SplitComparison = {
-        "metric": metric,
-        "n": 0,
-        "base_mean": None,
-        "mean": None,
-        "delta": None,
-        "ci_low": None,
-        "ci_high": None,
-        "p_value": None,
-        "test": None,
-        "fixed": 0,
-        "broken": 0,
-        "excluded": sum(reasons.values()),
-        "excluded_because": as_shape(Exclusions, reasons),
-        "verdict": "inconclusive",
-    }
-    paired = sums.get(None)
-    if paired is None:
-        return nothing_paired
+async def _work_out(call: Call, view: View, args: Compare) -> tuple[_Compared, int]:
+    metric, comparison = await compare_runs(call, view, args.grader, args.split, args.tag)
+    whole = Raw(encode(comparison))
+    short = Raw(encode(_with_fewer_metrics(comparison))) if len(whole) > _METRICS_BYTES else whole
+    found = _Compared(metric, whole, short, [])
+    size = len(whole) + len(short)
+    ids = {"base_run_id": view.runs[0]["id"], "run_id": view.runs[1]["id"]}
+    async for row in paced(await call.rows("changed_cases", **ids, metric=metric.key, split=args.split, tag=args.tag)):
+        base, own = row["base"], row["candidate"]
+        change: Change = "fixed" if (own > base) == metric.higher_is_better else "broken"
+        if (shown := (six_digits(base), six_digits(own)))[0] == shown[1]:
+            shown = base, own
+        found.changes.append((change, row["case_key"], row["split"], *shown, row["tags"]))
+        size += _ROW_BYTES + len(row["case_key"]) + len(row["tags"])
+    found.changes.sort()
+    return found, size
 
-    rose, fell = paired["rose"], paired["fell"]
-    differences = Differences(paired["n"], paired["delta"], paired["deviation"], rose, fell, paired["binary"])
-    tested = paired_test(differences, is_rate=paired["rate"])
-    return {
-        **nothing_paired,
-        "n": paired["n"],
-        "base_mean": float(paired["base_mean"]),
-        "mean": float(paired["mean"]),
-        "delta": float(paired["delta"]),
-        "ci_low": tested.ci_low,
-        "ci_high": tested.ci_high,
-        "p_value": tested.p_value,
-        "test": tested.test,
-        "fixed": rose if higher_is_better else fell,
-        "broken": fell if higher_is_better else rose,
-        "verdict": verdict(tested.p_value, paired["delta"], higher_is_better=higher_is_better),
-    }
+
+def _with_fewer_metrics(comparison: Comparison) -> Comparison:
+    metrics, kept, room = comparison["metrics"], set(), _METRICS_BYTES
+
+    def priority(name: str) -> tuple[bool, bool, float]:
+        p_value = metrics[name]["p_value"]
+        return name not in BUILT_IN, metrics[name]["verdict"] != "regressed", 1 if p_value is None else p_value
+
+    for name in sorted(metrics, key=priority):
+        if (room := room - len(encode({name: metrics[name]}))) >= 0:
+            kept.add(name)
+    if len(kept) == len(metrics):
+        return comparison
+    fewer = {name: figures for name, figures in metrics.items() if name in kept}
+    return {**comparison, "metrics": fewer, "metrics_left_out": len(metrics) - len(kept)}
+
+
+async def _add_fields(
+    call: Call, view: View, metric: Metric, rows: list[Any], fields: list[CompareField], max_bytes: int
+) -> None:
+    """Of each run, the trial that shows the change best. A row past `max_bytes` is on the next page."""
+    by_key: dict[str, Any] = {row["case_key"]: row for row in rows}
+    fell = [key for key, row in by_key.items() if row["candidate"] < row["base"]]
+    rose = [key for key, row in by_key.items() if row["candidate"] > row["base"]]
+    of_base = {"base_output": "output"} if "base_output" in fields else {}
+    of_candidate: dict[str, str] = {name: name for name in fields if name != "base_output"}
+    for run, lowest, names in zip(view.runs, (rose, fell), (of_base, of_candidate), strict=True):
+        if names:
+            samples: list[Any] = await read_samples(
+                call, run["id"], list(by_key), metric.key, lowest, names.values(), max_bytes
+            )
+            for sample in samples:
+                by_key[sample["case_key"]] |= {name: sample[source] for name, source in names.items()}

@@ -1,11 +1,13 @@
 """What a page shows at a glance, each in one call instead of one for every row."""
 
+from collections.abc import Collection
 from typing import Annotated
 
 from pydantic import Field
 
 from ax_evals.records.analysis import EvalOverview, Sample, Samples, Trial
 from ax_evals.records.envelopes import Page
+from ax_evals.records.runs import PASS_RATE
 from ax_evals.server.catalog.evals import lower_is_better
 from ax_evals.server.core.access import Scope
 from ax_evals.server.core.arguments import InOrg, OnRun, Paged
@@ -14,6 +16,8 @@ from ax_evals.server.core.fields import Label
 from ax_evals.server.core.operation import operation
 from ax_evals.server.core.paging import MAX_BYTES, Pager
 from ax_evals.server.heldout.redaction import showing, wanted_content
+from ax_evals.server.runs.metrics import metric_key
+from ax_evals.server.runs.runs import read_brief
 
 _POINTS = 20
 
@@ -35,6 +39,29 @@ class ResultTrials(Paged, OnRun):
     case_key: Label
 
 
+async def read_samples(
+    call: Call,
+    run_id: str,
+    case_keys: list[str],
+    metric: str,
+    lowest: list[str],
+    fields: Collection[str] | None,
+    max_bytes: int,
+) -> list[Sample]:
+    """Each case's highest trial on the metric, or its lowest. It stops one case past `max_bytes` of content."""
+    wanted = wanted_content(fields) | {"want_metadata": False}
+    return await call.records(
+        Sample,
+        "result_samples",
+        run_id=run_id,
+        case_keys=case_keys,
+        metric=metric,
+        lowest=lowest,
+        max_bytes=max_bytes,
+        **wanted,
+    )
+
+
 @operation(Scope.READ, tool=False)
 async def eval_overview(call: Call, args: Overview) -> Page[EvalOverview]:
     """Lists the evals of every agent by name, each with its recent scores."""
@@ -51,15 +78,10 @@ async def eval_result_samples(call: Call, args: ResultSamples) -> Samples:
     """Gets one trial of each given case, by default its highest, with the case's input and expected. Test results
     come redacted. A key is left out if the run lacks it, or once the reply has passed 4 MiB."""
     fields = ["input"] if args.input_only else None
-    rows = await call.records(
-        Sample,
-        "result_samples",
-        case_keys=args.case_keys,
-        grader=args.grader,
-        lowest=args.lowest or [],
-        max_bytes=MAX_BYTES,
-        **wanted_content(fields) | {"want_metadata": False},
+    metric = metric_key(
+        args.grader or PASS_RATE, (await read_brief(call, call.run_id))["graders"] if args.grader else ()
     )
+    rows = await read_samples(call, call.run_id, args.case_keys, metric, args.lowest or [], fields, MAX_BYTES)
     return {"samples": list(map(showing(fields), rows))}
 
 

@@ -14,12 +14,14 @@ from ax_evals.server.core.db.session import as_shape
 from ax_evals.server.core.fields import Label, Reference
 from ax_evals.server.core.operation import operation
 from ax_evals.server.core.paging import NEWEST_FIRST, Pager
+from ax_evals.server.runs.runs import MetadataFilter, metadata_digests
 
 
 class Trend(Paged, OnEval):
     grader: Annotated[Label | None, Field(description="A grader's name, or pass_rate. Default: every grader")] = None
     dataset_id: Reference | None = None
     split: Split | None = None
+    metadata: MetadataFilter = None
 
 
 @operation(Scope.READ)
@@ -32,6 +34,7 @@ async def eval_trend(call: Call, args: Trend) -> Page[TrendPoint]:
         "trend_page",
         split=args.split or "all",
         grader=args.grader,
+        metadata_digests=metadata_digests(args.metadata),
         after_time=after_time,
         after_id=after_id,
         after_rank=after_rank,

@@ -1,11 +1,12 @@
 """Evals: one question asked about an agent, with its datasets and runs."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
 from ax_evals.records.catalog import Eval
 from ax_evals.records.envelopes import Page, Record
+from ax_evals.server.catalog.abridging import with_abridged_run
 from ax_evals.server.core.access import Scope
 from ax_evals.server.core.arguments import OMITTED, LastSeen, OnAgent, OnEval, Paged, Values
 from ax_evals.server.core.call import Call
@@ -60,13 +61,13 @@ class EvalUpdate(OnEval):
 @operation(Scope.READ)
 async def eval_list(call: Call, args: EvalList) -> Page[Eval]:
     """Lists an agent's evals, each with its latest completed run and that run's scores."""
-    return await page_by_age(call, args, Eval, "eval_page", OLDEST_FIRST)
+    return await page_by_age(call, args, Eval, "eval_page", OLDEST_FIRST, with_abridged_run)
 
 
 @operation(Scope.READ)
 async def eval_get(call: Call, args: OnEval) -> Record[Eval]:
     """Gets one eval: its graders, and its latest completed run with scores."""
-    return {"record": await call.record(Eval, "eval_get")}
+    return {"record": with_abridged_run(await call.record(Eval, "eval_get"))}
 
 
 @operation(Scope.DATASETS, effect="adds")
@@ -84,6 +85,11 @@ async def eval_update(call: Call, args: EvalUpdate) -> Record[Eval]:
     return await eval_get(call, args)
 
 
+def directions(declared_graders: Any) -> dict[str, bool]:
+    """Whether higher is better, for each grader in an eval's stored list."""
+    return {grader["name"]: grader["higher_is_better"] for grader in decode(declared_graders)}
+
+
 async def lower_is_better(call: Call) -> list[str]:
     """The graders that the eval declares to be so."""
-    return [grader["name"] for grader in decode(await call.value("declared_graders")) if not grader["higher_is_better"]]
+    return [name for name, higher in directions(await call.value("declared_graders")).items() if not higher]

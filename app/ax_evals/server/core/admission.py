@@ -13,9 +13,9 @@ CHAIN = ("org_id", "agent_id", "eval_id", "dataset_id", "run_id", "base_run_id")
 async def enter(session: Session, caller: Caller, operation: Operation, args: Arguments) -> Row:
     """The caller's role, and an id for each link of CHAIN: None if the call names no such record."""
     given = args.__dict__
-    org_id, org_name = _id_or_name(given.get("org_id"))
+    org_id, org_name = id_or_name(given.get("org_id"))
     links = [link for link in CHAIN[1:] if given.get(link) is not None]
-    references = [_id_or_name(given[link]) for link in links]
+    references = [id_or_name(given[link]) for link in links]
     (entered,) = await session.rows(
         "enter",
         credential_id=caller.credential_id,
@@ -33,5 +33,5 @@ async def enter(session: Session, caller: Caller, operation: Operation, args: Ar
     return dict.fromkeys(CHAIN) | entered | dict(resolved)
 
 
-def _id_or_name(reference: str | None) -> tuple[str | None, str | None]:
+def id_or_name(reference: str | None) -> tuple[str | None, str | None]:
     return (reference, None) if reference and UUID.fullmatch(reference) else (None, reference)

@@ -64,7 +64,7 @@ class OnRun(OnEval):
     run_id: Reference
 
 
-PageSize = Annotated[int, Field(ge=1, le=200), NoBoolean]
+PageSize = Annotated[int, Field(ge=1, le=200, description="Lifts the 45 KB cap"), NoBoolean]
 LastSeen = Annotated[Time, Field(description="The record's updated_at, as last read")]
 
 

@@ -16,7 +16,7 @@ from ax_evals.server.core.call import Call
 from ax_evals.server.core.json_values import decode, encode
 
 DEFAULT_ROWS = 50
-DEFAULT_BYTES = 60_000
+DEFAULT_BYTES = 45_000
 MAX_BYTES = 4 * 2**20
 _TOKEN_BYTES = 300
 _ENVELOPE_BYTES = _TOKEN_BYTES + 150
@@ -106,10 +106,17 @@ class Pager:
 
 
 async def page_by_age(
-    call: Call, args: Paged, shape: type[R], query: str, start: tuple[str, str], /, **parameters: Any
+    call: Call,
+    args: Paged,
+    shape: type[R],
+    query: str,
+    start: tuple[str, str],
+    show: Callable[[R], R] | None = None,
+    /,
+    **parameters: Any,
 ) -> Page[R]:
     """For a query ordered by `created_at` and then `id`, which takes `:after_time` (text) and `:after_id`."""
     pager = Pager.of(call, args)
     after_time, after_id = pager.after or start
     rows = await call.records(shape, query, after_time=after_time, after_id=after_id, limit=pager.limit, **parameters)
-    return pager.page(rows, lambda row: (row["created_at"], row["id"]))
+    return pager.page(rows, lambda row: (row["created_at"], row["id"]), show)

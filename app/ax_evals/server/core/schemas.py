@@ -56,7 +56,9 @@ def _flatten(node: Schema, definitions: Schema, *, nullable: bool) -> Schema:
             flat[key] = flatten(flat[key])
     if flat.get("additionalProperties") is True:
         del flat["additionalProperties"]
-    return {"type": ANY_JSON} | flat
+    flat = {"type": ANY_JSON} | flat
+    # OpenAI's API refuses a whole request if one array has no `items`.
+    return flat | {"items": {}} if "array" in _listed(flat["type"]) and "items" not in flat else flat
 
 
 def _listed(kind: str | list[str]) -> list[str]:

@@ -7,11 +7,23 @@ from ax_evals.records.datasets import Split
 from ax_evals.server.core.access import Scope
 from ax_evals.server.core.call import Call
 from ax_evals.server.core.db.session import Row
+from ax_evals.server.core.memory import remembered
 
 
 async def hidden_in_run(call: Call, run_id: str, split: Split | None = None) -> int:
     """How many of the run's cases, within the split, are hidden from the caller. No outcome affects it."""
     return await call.value("hidden_in_run", run_id=run_id) or 0 if split in (None, "test") else 0
+
+
+async def hidden_with_tag(call: Call, run_id: str, tag: str) -> int:
+    """How many of the run's hidden cases a filter on the tag leaves out. Counting takes a pass over the run."""
+
+    async def count() -> tuple[int, int]:
+        return await call.value("hidden_with_tag", run_id=run_id, tag=tag), 0
+
+    # A run only ever gains cases, so their number stands for them.
+    hidden = await hidden_in_run(call, run_id)
+    return hidden and await remembered(call, ("hidden", run_id, hidden, tag), count)
 
 
 async def hidden_in_dataset(call: Call, version: int | None) -> int:

@@ -1,11 +1,11 @@
 """Starting, finishing and deleting runs."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 from secrets import token_hex
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from ax_evals.errors import AlreadyExists, FailedPrecondition, InvalidArgument
 from ax_evals.hashing import canon
@@ -18,16 +18,28 @@ from ax_evals.server.core.db.session import as_shape
 from ax_evals.server.core.fields import Metadata, Name, Time, VersionNumber, rfc3339
 from ax_evals.server.core.operation import operation
 from ax_evals.server.datasets.versions import read_version
-from ax_evals.server.runs.runs import eval_run_get, metadata_digests
+from ax_evals.server.runs.runs import metadata_digests, read_run
 from ax_evals.server.runs.summary import summarize
 from ax_evals.server.runs.trend_points import record_trend
+
+# How far a caller's clock may be from this server's.
+_CLOCK_SKEW = timedelta(minutes=5)
+
+
+def _has_come(moment: datetime) -> datetime:
+    if moment > (now := datetime.now(UTC)) + _CLOCK_SKEW:
+        raise ValueError(f"is in the future: it is now {rfc3339(now)}. Check its time zone, or leave it out")
+    return moment
+
+
+PastTime = Annotated[Time, AfterValidator(_has_come)]
 
 
 class NewRun(Values):
     version: Annotated[VersionNumber, Field(description="The dataset version that is scored")]
     name: Annotated[Name | None, Field(description="Unique in the eval. Default: a generated one")] = None
     metadata: Metadata = Field(default_factory=dict, description="Such as branch, commit and model. Visible to all")
-    started_at: Time | None = None
+    started_at: PastTime | None = None
     scores_test: Annotated[bool, Field(description="Refuse at once if test results would be refused later")] = False
 
 
@@ -37,7 +49,7 @@ class RunCreate(OnDataset):
 
 class RunFinish(OnRun):
     status: Literal["completed", "failed", "cancelled"] = "completed"
-    finished_at: Time | None = None
+    finished_at: PastTime | None = None
 
 
 def already_finished(status: str) -> FailedPrecondition:
@@ -74,17 +86,21 @@ async def eval_run_create(call: Call, args: RunCreate) -> Record[Run]:
 async def eval_run_finish(call: Call, args: RunFinish) -> Record[Run]:
     """Freezes a run and stores its summary. Repeating it with the same status returns the same run."""
     if running := await call.row("run_lock"):
-        if args.finished_at and running["start_stated"] and args.finished_at < running["started_at"]:
-            raise InvalidArgument(f"finished_at: is before the run's start, {rfc3339(running['started_at'])}.")
+        earliest = running["started_at"] - (timedelta() if running["start_stated"] else _CLOCK_SKEW)
+        if args.finished_at and args.finished_at < earliest:
+            raise InvalidArgument(
+                f"finished_at: is before the run's start, {rfc3339(running['started_at'])}. "
+                "Leave it out or, to record a past run, create it with started_at."
+            )
         await call.execute("run_finish", status=args.status, finished_at=args.finished_at)
         summary = await summarize(call)
         await call.execute("run_store_summary", summary=summary.splits)
         if args.status == "completed":
             await record_trend(call, summary)
-    finished = await eval_run_get(call, args)
-    if finished["record"]["status"] != args.status:
-        raise already_finished(finished["record"]["status"])
-    return finished
+    finished = await read_run(call, call.run_id)
+    if finished["status"] != args.status:
+        raise already_finished(finished["status"])
+    return {"record": finished}
 
 
 @operation(Scope.RUNS, effect="irreversible", tool=False, bulk=True)

@@ -1,20 +1,19 @@
-"""A run's summary. PostgreSQL does the sums, for each split and for all of them."""
+"""A run's summary. PostgreSQL does the sums for each split, and they add up to those of `all`."""
 
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import reduce
 from hashlib import sha256
-from operator import xor
-from typing import Any
 
 from ax_evals.hashing import shown
 from ax_evals.records.datasets import SPLITS
-from ax_evals.records.runs import STATUSES, SplitSummary
+from ax_evals.records.runs import PASS_RATE, STATUSES, SplitSummary
 from ax_evals.server.core.call import Call
 from ax_evals.server.core.db.session import Row
 from ax_evals.server.core.json_values import decode
-from ax_evals.server.stats.intervals import estimate, load_distributions
-from ax_evals.server.stats.pass_rates import Tally, pass_hat_k, pass_rate
+from ax_evals.server.runs.metrics import BUILT_IN, GRADER_PREFIX
+from ax_evals.server.stats.intervals import Values, estimate
+from ax_evals.server.stats.pass_rates import AllPassed, pass_hat_k
+from ax_evals.server.stats.rounding import rounded, six_digits
 
 
 @dataclass
@@ -24,55 +23,42 @@ class Summary:
     cases_hashes: dict[tuple[str, str | None], str]
 
 
+def as_values(row: Row) -> Values:
+    return Values(row["n"], row["total"], row["spread"], row["least"], row["most"])
+
+
 async def summarize(call: Call, left_out: int = 0) -> Summary:
     """`left_out` cases have results that are hidden while the run goes on, and so are not missing."""
     version_counts = decode(await call.value("run_version_counts") or "{}")
     version_counts["all"] = sum(version_counts.values()) - left_out
     totals = {row["split"]: row for row in await call.rows("summary_totals")}
-    tallies, graders = _by_split(await call.rows("summary_tallies")), _by_split(await call.rows("summary_graders"))
-    tallies["all"] = [row for split in SPLITS for row in tallies[split]]
 
-    fractional_passes = any(0 < row["passed"] < row["trials"] for row in tallies["all"])
-    if fractional_passes or not all(row["binary"] for row in graders["all"]):
-        await load_distributions()
+    values: defaultdict[str, defaultdict[str | None, Values]] = defaultdict(lambda: defaultdict(Values))
+    fingerprints: defaultdict[tuple[str, str | None], int] = defaultdict(int)
+    for row in sorted(await call.rows("metric_totals", metric=None), key=lambda row: row["metric"]):
+        if row["metric"] == PASS_RATE or row["metric"] not in BUILT_IN:
+            grader = None if row["metric"] == PASS_RATE else row["metric"].removeprefix(GRADER_PREFIX)
+            for split in ("all", row["split"]):
+                values[split][grader] += as_values(row)
+                fingerprints[split, grader] ^= row["fingerprint"]
+    passes: defaultdict[str, AllPassed] = defaultdict(AllPassed)
+    for row in await call.rows("summary_passes"):
+        for split in ("all", row["split"]):
+            passes[split] += AllPassed(row["n"], tuple(row["totals"]))
 
-    summary = Summary({}, {})
+    splits: dict[str, SplitSummary] = {}
     for split in filter(totals.__contains__, ("all", *SPLITS)):
-        total, cases = totals[split], sum(row["cases"] for row in tallies[split])
-        judged_rows = [row for row in tallies[split] if row["trials"]]
-        judged = [Tally(row["passed"], row["trials"], row["cases"]) for row in judged_rows]
+        total = totals[split]
         p50, p95 = total["latency"] or (None, None)
-        summary.splits[split] = {
-            "cases": cases,
-            "missing": max(0, version_counts.get(split, 0) - cases),
+        splits[split] = {
+            "cases": total["cases"],
+            "missing": max(0, version_counts.get(split, 0) - total["cases"]),
             "results": {status: total[status] for status in STATUSES if total[status]},
-            "pass_rate": pass_rate(judged),
-            "pass_hat_k": pass_hat_k(judged),
-            "graders": {
-                row["grader"]: estimate(row["n"], row["mean"], row["deviation"], binary=row["binary"], rate=row["rate"])
-                for row in graders[split]
-            },
-            "latency_ms": {"p50": p50, "p95": p95},
-            "cost_usd": total["cost_usd"],
+            "pass_rate": rounded(estimate(values[split][None])),
+            "pass_hat_k": rounded(pass_hat_k(passes[split])),
+            "graders": {name: rounded(estimate(each)) for name, each in values[split].items() if name is not None},
+            "latency_ms": {"p50": six_digits(p50), "p95": six_digits(p95)},
+            "cost_usd": six_digits(total["cost_usd"]),
         }
-        test_cases = sum(row["cases"] for row in tallies[split] if row["split"] == "test")
-        judged_tests = sum(row["cases"] for row in judged_rows if row["split"] == "test")
-        judged_open = reduce(xor, (row["open_fingerprint"] for row in judged_rows), 0)
-        series = [(None, judged_open, judged_tests)]
-        series += [(row["grader"], row["open_fingerprint"], row["test_cases"]) for row in graders[split]]
-        for grader, open_cases, scored_tests in series:
-            # Test cases count as those that were run, and how many of them lack this score: never which.
-            tests = total["test_fingerprint"] ^ (test_cases - scored_tests) if scored_tests else 0
-            summary.cases_hashes[split, grader] = _cases_hash(open_cases ^ tests)
-    return summary
-
-
-def _by_split(rows: list[Row]) -> defaultdict[str, list[dict[str, Any]]]:
-    grouped = defaultdict(list)
-    for row in rows:
-        grouped[row["split"]].append(row)
-    return grouped
-
-
-def _cases_hash(fingerprint: int) -> str:
-    return shown(sha256(str(fingerprint).encode()).digest())
+    hashes = {series: shown(sha256(str(each).encode()).digest()) for series, each in fingerprints.items()}
+    return Summary(splits, hashes)

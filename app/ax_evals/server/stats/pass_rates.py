@@ -1,38 +1,32 @@
-"""Pass rates, from how many cases passed how many of their trials."""
+"""pass^k: the chance that k trials of a case all pass."""
 
-from collections.abc import Sequence
-from math import fsum, sqrt
-from typing import NamedTuple
-
-from ax_evals.records.runs import Statistic
-from ax_evals.server.stats.intervals import estimate
+from dataclasses import dataclass
 
 
-class Tally(NamedTuple):
-    passed: int
-    trials: int
-    cases: int
+@dataclass(frozen=True, slots=True)
+class AllPassed:
+    """`totals[k - 1]` is the sum over `n` cases of C(passed, k) / C(trials, k), up to the fewest trials of any case.
+
+    From `tallies (passed, trials, cases)`, which counts the cases that have a judged trial:
+
+        select array_agg(total order by k) from (
+            select k, sum(case when k <= passed then cases * exp(greatest(log_chance, -600)) else 0 end) as total
+            from (
+                select k, passed, cases, sum(ln(greatest(passed - k + 1, 1)::float8 / (trials - k + 1)))
+                    over (partition by passed, trials order by k) as log_chance
+                from tallies, generate_series(1, (select min(trials) from tallies)) k
+            ) chances group by k
+        ) by_k
+    """
+
+    n: int = 0
+    totals: tuple[float, ...] = ()
+
+    def __add__(self, other: "AllPassed") -> "AllPassed":
+        if not (self.n and other.n):
+            return self if self.n else other
+        return AllPassed(self.n + other.n, tuple(map(sum, zip(self.totals, other.totals, strict=False))))
 
 
-def pass_rate(tallies: Sequence[Tally]) -> Statistic:
-    n = sum(tally.cases for tally in tallies)
-    if n == 0:
-        return estimate(0, None, None, binary=False, rate=True)
-    mean = fsum(cases * passed / trials for passed, trials, cases in tallies) / n
-    squares = fsum(cases * (passed / trials - mean) ** 2 for passed, trials, cases in tallies)
-    binary = all(passed in (0, trials) for passed, trials, _ in tallies)
-    return estimate(n, mean, sqrt(squares / (n - 1)) if n > 1 else None, binary=binary, rate=True)
-
-
-def pass_hat_k(tallies: Sequence[Tally]) -> dict[str, float]:
-    """The chance that k trials of a case all pass: C(passed, k) / C(trials, k), one factor for each further k."""
-    n = sum(tally.cases for tally in tallies)
-    chances = [1.0] * len(tallies)
-    by_k = {}
-    for drawn in range(min((tally.trials for tally in tallies), default=0)):
-        chances = [
-            chance * max(0, tally.passed - drawn) / (tally.trials - drawn)
-            for chance, tally in zip(chances, tallies, strict=True)
-        ]
-        by_k[str(drawn + 1)] = fsum(chance * tally.cases for chance, tally in zip(chances, tallies, strict=True)) / n
-    return by_k
+def pass_hat_k(passed: AllPassed) -> dict[str, float]:
+    return {str(k): total / passed.n for k, total in enumerate(passed.totals, 1)}

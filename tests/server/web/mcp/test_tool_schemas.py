@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import jsonschema
@@ -25,7 +26,7 @@ PROMISED = {
     "eval_list": f"agent_id org_id? {P}",
     "eval_get": E,
     "eval_trend": f"{E} grader? dataset_id? split? {P}",
-    "eval_results": f"{E} run_id? dataset_id? split? status? fields? {P}",
+    "eval_results": f"{E} run_id? dataset_id? split? status? tag? grader? fields? {P}",
     "eval_result_get": f"{D} run_id case_key trial?",
     "eval_result_detail": f"{D} run_id case_key trial? page_size? assertions_page_token? events_page_token?",
     "eval_runs": f"{E} dataset_id? status? metadata? {P}",
@@ -53,7 +54,8 @@ PROMISED = {
     "dataset_cases_upsert": f"{D} cases overwrite? allow_split_change?",
     "dataset_diff": f"{D} from_version to_version? {P}",
     "dataset_check": f"{D} version? {P}",
-    "eval_compare": f"{E} base_run_id run_id split? grader? {P}",
+    "eval_compare": f"{E} base_run_id? run_id? split? grader? tag? fields? {P}",
+    "eval_leaderboard": f"{E} dataset_id? run_ids? metadata? split? tag? grader? {P}",
     "eval_agreement": f"{E} run_id? grader? {P}",
     "eval_failures": f"{E} run_id? split? {P}",
 }
@@ -73,6 +75,7 @@ RECORDS = {
     "eval_trend": "run_id run_name finished_at dataset_id version grader n mean ci_low ci_high cases_hash",
     "dataset_diff": "case_key change before after",
     "eval_compare": "case_key split change base candidate",
+    "eval_leaderboard": "run_id run_name rank n mean ci_low ci_high tied_with_best cost_usd latency_p50_ms",
 }
 # Some probes are meant to be refused. Any other refusal would leave a reply unchecked.
 EXPECTED_REFUSALS = {
@@ -135,7 +138,33 @@ def test_input_schemas_are_flat_and_typed(listed):
         jsonschema.Draft202012Validator.check_schema(tool["inputSchema"])
         for node in nodes(tool["inputSchema"]):
             assert not node.keys() & {"$ref", "$defs", "anyOf", "oneOf", "allOf"}, tool["name"]
-            assert isinstance(node["type"], str) or len(node["type"]) == 6, tool["name"]
+            assert node == {} or isinstance(node["type"], str) or len(node["type"]) == 6, tool["name"]
+        assert all(
+            each.get("type") for node in nodes(tool["inputSchema"]) for each in node.get("properties", {}).values()
+        )
+
+
+def test_input_schemas_keep_to_what_openai_and_gemini_both_document(listed):
+    """For function calling without OpenAI's strict mode, which has no optional arguments and no free-form objects.
+    Gemini takes `additionalProperties` and lists of types in its `parametersJsonSchema`."""
+    keywords = {"type", "description", "properties", "required", "additionalProperties", "items", "enum", "default"}
+    keywords |= {"minimum", "maximum", "minItems", "maxItems", "format"}
+
+    def depth(node):
+        return 1 + max(
+            map(depth, [*node.get("properties", {}).values(), *filter(None, [node.get("items")])]), default=0
+        )
+
+    for tool in listed:
+        schema = tool["inputSchema"]
+        assert re.fullmatch(r"[a-zA-Z_][\w-]{0,63}", tool["name"])
+        assert (schema["type"], len(tool["description"]) <= 1024, depth(schema) <= 10) == ("object", True, True)
+        for node in nodes(schema):
+            assert node.keys() <= keywords, tool["name"]
+            assert ("array" in node.get("type", ())) == ("items" in node), tool["name"]
+            assert node.get("format") in (None, "date-time"), tool["name"]
+            assert "enum" not in node or (node["type"], {*map(type, node["enum"])}) == ("string", {str}), tool["name"]
+            assert set(node.get("required", ())) <= node.get("properties", {}).keys(), tool["name"]
 
 
 def test_annotations_tell_reads_from_what_cannot_be_undone(listed):

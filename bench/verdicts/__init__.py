@@ -1,0 +1,1 @@
+"""A seeded simulation of how often intervals miss and verdicts are wrong."""
