@@ -87,7 +87,7 @@ def test_neither_a_dump_nor_the_log_holds_a_usable_secret():
         asked = dict(parse_qsl(urlsplit(away).query))
         service, flow = admin.issue("service"), Flow(admin)
         secrets = [PASSWORD, chosen, changed, mistyped, pending["url"], used["url"], asked["state"], asked["nonce"]]
-        secrets += [admin.cookie, joiner.cookie, traveller.cookie, joiner.csrf_token(), admin.api.token]
+        secrets += [admin.cookie, joiner.tab_key, joiner.cookie, traveller.cookie, joiner.csrf_token(), admin.api.token]
         secrets += [admin.api.record("token_create", values={"name": "laptop", "scopes": ALL_SCOPES})["token"]]
         secrets += [service.secret, flow.code(), *map(flow.tokens().get, ("access_token", "refresh_token"))]
         command = [server_binaries() / "pg_dump", server.database_url]
@@ -125,5 +125,5 @@ def test_the_database_itself_keeps_secrets_and_administration_from_those_who_may
     ]
     assert outcomes(server, member, for_admins) == [[]] * len(for_admins)
     assert all(isinstance(rows, list) and rows for rows in outcomes(server, admin, for_admins))
-    widening = "select issue_token('wider', '{heldout:reveal}', null, 'digest') as id"
+    widening = "select issue_token('wider', '{heldout:reveal}', null, false, 'digest') as id"
     assert outcomes(server, blind_admin, [widening]) == [[{"id": None}]]

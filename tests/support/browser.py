@@ -1,6 +1,7 @@
 """Real Chromium. A folder's conftest.py takes the fixtures with `from tests.support.browser import chromium, ...`."""
 
 import functools
+import re
 from contextlib import ExitStack, contextmanager
 
 import pytest
@@ -26,8 +27,8 @@ def watched_tab(browser, **options):
     errors, documents = [], set()
 
     def on_console(message):
-        # Chromium also logs a page's own 4xx status, which tests ask for on purpose.
-        own_status = "status of 4" in message.text and message.location["url"] in documents
+        # Chromium also logs a page's own 4xx or 503 status, which tests ask for on purpose.
+        own_status = re.search("status of (4|503)", message.text) and message.location["url"] in documents
         if message.type == "error" and not own_status:
             errors.append(f"{message.text} ({message.location['url']})")
 

@@ -1,5 +1,7 @@
 """Organizations in addresses, repeated forms and ended sessions, in a real browser."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from playwright.sync_api import expect
 
@@ -8,7 +10,7 @@ from tests.support.browser import DESKTOP, PHONE, assert_accessible
 from tests.support.console import eval_path
 from tests.support.oauth import Flow, Member, issued
 from tests.support.people import ALL_SCOPES, PASSWORD, Person, confirm, invite
-from tests.support.processes import query
+from tests.support.processes import Server, create_database, query, wait_until
 from tests.support.tenants import Api, Org, as_operator, case
 
 
@@ -186,3 +188,19 @@ def test_a_long_name_leaves_a_rows_buttons_in_view(server, org, tab):
             assert tab.evaluate(
                 "[...document.querySelectorAll('html, .table')].every(t => t.scrollWidth <= t.clientWidth)"
             )
+
+
+def test_a_form_outlasts_a_database_that_does_not_answer(tab):
+    with Server({"AX_POOL_TIMEOUT": 2}, database_url=create_database()) as own, ThreadPoolExecutor(1) as thread:
+        person = Person.create(Org.create(own), "admin", ALL_SCOPES)
+        person.sign_in(tab).get_by_role("link", name="Settings").click()
+        tab.get_by_role("link", name="Members").click()
+        tab.get_by_label("Only OAuth clients").check()
+        thread.submit(query, own.database_url, "do $$ begin lock table ax.tokens; perform pg_sleep(60); end $$")
+        sleeping = "select pid from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'"
+        wait_until(lambda: query(own.database_url, sleeping), "the lock")
+        press(tab, "Save setting")
+        query(own.database_url, f"select pg_cancel_backend(pid) from ({sleeping}) holder")
+        expect(tab.get_by_role("heading")).to_have_text("Busy")
+        press(tab, "Send the form again")
+        assert person.api.record("organization_get")["own_clients_only"]

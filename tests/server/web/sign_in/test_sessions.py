@@ -85,8 +85,13 @@ def test_an_unreadable_form_is_refused(server, body):
     assert Visitor(server.url).request("POST", "/login", content=body).status_code == 400
 
 
-def test_the_cookie_is_secure_and_held_to_the_host_under_https(server):
+def test_a_hosted_session_is_one_secure_cookie_held_to_the_host(server, org):
+    fields = {"email": Person.create(org).email, "password": PASSWORD}
     with Server({"AX_PUBLIC_URL": "https://evals.example.com"}, database_url=server.database_url) as hosted:
-        cookie = HTTP.get(f"{hosted.url}/console/login").headers["set-cookie"]
+        headers = {"Cookie": "__Host-ax_session=earlier", "Origin": "https://evals.example.com"}
+        signed_in = HTTP.post(f"{hosted.url}/console/login", data=fields, headers=headers)
+        cookie = signed_in.headers["set-cookie"]
+        page = HTTP.get(f"{hosted.url}/console/orgs/{org.id}/", headers={"Cookie": cookie.partition(";")[0]})
     assert cookie.startswith("__Host-ax_session=")
     assert {"httponly", "secure", "samesite=lax", "path=/"} <= set(cookie.lower().split("; "))
+    assert (signed_in.headers["location"], page.status_code, "locked" in page.text) == ("/console/", 200, False)

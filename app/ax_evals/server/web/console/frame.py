@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from starlette.responses import Response
 
-from ax_evals.errors import AxError, Internal, PermissionDenied, Unavailable
+from ax_evals.errors import AxError, Internal, PermissionDenied
 from ax_evals.server.core.access import Caller
 from ax_evals.server.core.logs import describe, log
 from ax_evals.server.web.console.forms import confirming, files, reading
@@ -32,13 +32,13 @@ def public_page(endpoint: Endpoint, max_form_bytes: int = reading.MAX_PUBLIC_FOR
         return sessions.with_new_cookie(request, await _guarded(endpoint, request, not_done=True))
 
     async def respond(held: ExitStack, request: Request) -> Response:
-        caller, outage = None, None
+        caller, failure = None, None
         try:
             caller = await sessions.session_caller(request)
-        except Unavailable as error:
+        except Exception as error:
             if request.method != "POST" or files.sends_file(request, endpoint):
                 raise
-            outage = error  # Raised once the form is read, so that the error page can keep it.
+            failure = error  # Raised once the form is read, so that the error page can keep it.
         if caller:
             request.state["caller"] = caller
         if request.method != "POST":
@@ -51,8 +51,8 @@ def public_page(endpoint: Endpoint, max_form_bytes: int = reading.MAX_PUBLIC_FOR
         if not reading.is_from_own_page(request):
             del state_of(request)["form"]  # No page offers to send it again.
             raise PermissionDenied("This form is out of date, or cookies are off. Reload its page and try again.")
-        if outage:
-            raise outage
+        if failure:
+            raise failure
         if reading.field(request, "confirm_way") == "sso":
             return redirect(await confirming.leave_for_provider(request))
         return await once(request, partial(act, request))
