@@ -86,6 +86,7 @@ begin
     perform from datasets where org_id = new.org_id and id = new.dataset_id for no key update;
     select * into previous from versions
     where org_id = new.org_id and dataset_id = new.dataset_id and version < new.version and has_snapshot
+        and (new.has_snapshot or not is_trusted())
     order by version desc limit 1;
     replaces_scored := not is_trusted() and exists (
         select from test_wear
