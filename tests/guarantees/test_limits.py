@@ -2,6 +2,9 @@
 
 import json
 import resource
+import socket
+from http.client import HTTPResponse
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -21,6 +24,9 @@ DEFAULTS = {
     "AX_MAX_TAGS": 64,
     "AX_MAX_NOTE_BYTES": MIB // 4,
     "AX_MAX_GRADERS": 256,
+    "AX_MAX_REQUEST_VALUES": 1_000_000,
+    "AX_MAX_HEADER_BYTES": MIB // 16,
+    "AX_MAX_QUERY_LENGTH": 1000,
 }
 LOWERED = {name: value // 16 if name.endswith("BYTES") else value // 8 for name, value in DEFAULTS.items()}
 # What the JSON around a value may add to its size.
@@ -141,6 +147,68 @@ def test_a_request(api, limit, path, body):
     assert api.user_id in send(api, path, full).text
     refused_naming("AX_MAX_REQUEST_BYTES", send(api, path, full + b" "))
     refused_naming("AX_MAX_REQUEST_BYTES", send(api, path, iter([full, b" "])))
+
+
+def count_values(body):
+    """For a body with none of these in its strings."""
+    return sum(map(body.count, b",:[{"))
+
+
+@pytest.mark.parametrize(
+    ("path", "frame"), [("/api/v1/whoami", b'{"x":[%b]}'), ("/mcp", whoami_over_mcp(b'{"x":[%b]}'))], ids=["api", "mcp"]
+)
+def test_the_values_of_a_request(api, limit, path, frame):
+    items = b"0," * (limit["AX_MAX_REQUEST_VALUES"] - count_values(frame)) + b"0"
+    assert "unknown field 'x'" in send(api, path, frame % items).text
+    refused_naming("AX_MAX_REQUEST_VALUES", send(api, path, frame % (items + b",0")))
+    assert "unknown field 'x'" in send(api, path, frame % (b'"%b,0"' % items)).text
+    assert "InvalidArgument" in send(api, "/api/v1/whoami", "{}".encode("utf-16")).text
+
+
+def test_the_values_of_an_imports_line_and_of_json_sent_as_a_string(api, limit):
+    frame = b'{"x":[%b]}'
+    items = b"0," * (limit["AX_MAX_REQUEST_VALUES"] - count_values(frame)) + b"0"
+    for attempt in (
+        lambda text: api.post("dataset_cases_import", lines=text),
+        lambda text: api.over_mcp().post("dataset_case_create", values=text.decode()),
+    ):
+        assert "unknown field 'x'" in attempt(frame % items).text
+        refused_naming("AX_MAX_REQUEST_VALUES", attempt(frame % (items + b",0")))
+
+
+def test_an_import_of_many_heavy_bad_lines_is_refused_within_the_caps(api, limit):
+    line = b'{"x":[%b0]}\n' % (b"[[[[]]]]," * (limit["AX_MAX_REQUEST_VALUES"] // 6))
+    assert len(api.post("dataset_cases_import", lines=line * 20).json()["lines"]) == 20
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        b"GET /healthz HTTP/1.1\r\nX-Long: %b\r\n\r\n",
+        b"GET /healthz?%b HTTP/1.1\r\n\r\n",
+    ],
+    ids=["header", "url"],
+)
+def test_headers(api, limit, frame):
+    def exchange(connection, size):
+        connection.sendall(frame % (b"x" * (size - len(frame % b""))))
+        with HTTPResponse(connection) as response:
+            response.begin()
+            return response.status, response.read().decode()
+
+    with socket.create_connection(("127.0.0.1", urlsplit(api.url).port), 60) as connection:
+        assert [exchange(connection, limit["AX_MAX_HEADER_BYTES"])[0] for _ in range(2)] == [200, 200]
+        status, text = exchange(connection, limit["AX_MAX_HEADER_BYTES"] + 1)
+    assert (status, json.loads(text)["code"]) == (400, "InvalidArgument")
+    assert "AX_MAX_HEADER_BYTES" in text
+
+
+def test_a_query(api, limit):
+    query = "A.*(\\" + "a" * (limit["AX_MAX_QUERY_LENGTH"] - 6) + "É"
+    api.call("dataset_cases_upsert", cases=[case("whole", input=query.lower()), case("start", input=query[:-1] * 2)])
+    for caller in (api, api.over_mcp()):
+        assert [row["case_key"] for row in caller.rows("dataset_cases", query=query)] == ["whole"]
+        refused_naming("AX_MAX_QUERY_LENGTH", caller.post("dataset_cases", query=query + "a"))
 
 
 def test_a_full_request_of_tiny_values_is_refused_within_the_caps(api, limit):

@@ -1,18 +1,16 @@
 """Slow clients, a busy database and shutdown, against a server with a pool of one connection."""
 
 import json
-import threading
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
 from http.client import HTTPConnection
 from urllib.parse import urlencode
 
-import asyncpg
 import httpx2
 import pytest
 
-from tests.support.hosting import listens
-from tests.support.processes import Server, query, run_async, wait_until
+from tests.support.hosting import listens, locked
+from tests.support.processes import Server, query, wait_until
 from tests.support.tenants import HTTP, Org, case
 
 TIGHT = {"AX_POOL_SIZE": 1, "AX_MAX_CONCURRENT_REQUESTS": 4, "AX_STALL_SECONDS": 2, "AX_POOL_TIMEOUT": 1}
@@ -35,26 +33,6 @@ def half_sent_import(server, api):
         yield connection
     finally:
         connection.close()
-
-
-@contextmanager
-def locked(url, table):
-    held, release = threading.Event(), threading.Event()
-
-    async def hold():
-        connection = await asyncpg.connect(url)
-        await connection.execute(f"BEGIN; LOCK TABLE {table}")
-        held.set()
-        release.wait(60)
-        await connection.close()
-
-    with ThreadPoolExecutor(1) as thread:
-        thread.submit(run_async, hold())
-        assert held.wait(60)
-        try:
-            yield
-        finally:
-            release.set()
 
 
 def test_stalled_uploads_hold_nothing_and_write_nothing(server, api):

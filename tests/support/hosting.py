@@ -6,11 +6,13 @@ import signal
 import socket
 import ssl
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import asyncpg
 import psutil
 
 from ax_evals.server.core.db.embedded_binaries import install_from_conda_forge, server_binaries
@@ -22,6 +24,7 @@ from tests.support.processes import (
     create_database,
     free_port,
     query,
+    run_async,
     scratch_dir,
     wait_until,
 )
@@ -141,3 +144,23 @@ class Site:
 
     def tls(self):
         return ssl.create_default_context(cafile=self.home / "caddy/pki/authorities/local/root.crt")
+
+
+@contextmanager
+def locked(url, table):
+    held, release = threading.Event(), threading.Event()
+
+    async def hold():
+        connection = await asyncpg.connect(url)
+        await connection.execute(f"BEGIN; LOCK TABLE {table}")
+        held.set()
+        release.wait(60)
+        await connection.close()
+
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(run_async, hold())
+        assert held.wait(60)
+        try:
+            yield
+        finally:
+            release.set()

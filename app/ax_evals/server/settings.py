@@ -33,6 +33,8 @@ class Settings(Environment):
     pool_size: PositiveInt = 10
     statement_cache: bool = True
     max_concurrent_requests: PositiveInt = 256
+    max_bytes_in_flight: PositiveInt = 64 * MIB
+    max_spool_bytes: PositiveInt = 4 * GIB
     pool_timeout: PositiveFloat = 5
     lock_timeout: PositiveFloat = 10
     statement_timeout: PositiveFloat = 30
@@ -48,7 +50,10 @@ class Settings(Environment):
     max_result_bytes: PositiveInt = limits.DEFAULT_MAX_RESULT_BYTES
     max_note_bytes: PositiveInt = 256 * KIB
     max_request_bytes: PositiveInt = 16 * MIB
+    max_request_values: PositiveInt = 1_000_000
     max_import_bytes: PositiveInt = GIB
+    max_header_bytes: PositiveInt = 64 * KIB
+    max_query_length: PositiveInt = 1000
     # The ceilings are what the MCP transport can parse, and what fits in a PostgreSQL index entry.
     max_json_depth: int = Field(limits.DEFAULT_MAX_JSON_DEPTH, ge=1, le=180)
     max_name_length: int = Field(limits.DEFAULT_MAX_NAME_LENGTH, ge=1, le=600)

@@ -17,6 +17,7 @@ from ax_evals.errors import InvalidArgument, Unavailable
 from ax_evals.server.settings import Settings, load_settings
 from ax_evals.server.web import health, metrics
 from ax_evals.server.web.overload import OverloadGuard
+from ax_evals.server.web.protocol import LimitedProtocol
 
 # Longer than a proxy keeps an idle connection, so that it never sends a request down one that is closing.
 KEEP_ALIVE_SECONDS = 130
@@ -42,6 +43,7 @@ def run(settings: Settings, listener: socket.socket, workers: int) -> None:
         f"{__name__}:worker_app",
         factory=True,
         workers=workers,
+        http=LimitedProtocol,
         ws="none",
         lifespan="on",
         log_config=None,  # uvicorn's own handler would print exceptions' messages, which may quote a case
@@ -76,6 +78,7 @@ def worker_app() -> ASGIApp:
     from ax_evals.server.app import create_app
 
     settings = load_settings()
+    LimitedProtocol.max_header_bytes = settings.max_header_bytes
     app = OverloadGuard(create_app(settings), settings)
     gc.freeze()
     gc.enable()

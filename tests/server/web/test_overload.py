@@ -27,7 +27,7 @@ async def call(app, path="/api/v1/whoami", receive=None, send=None):
     async def keep(message):
         sent.append(message)
 
-    await app({"type": "http", "path": path}, receive or whole_body, send or keep)
+    await app({"type": "http", "path": path, "state": {}}, receive or whole_body, send or keep)
     return sent
 
 
@@ -81,6 +81,21 @@ def test_a_stalled_download_ends():
     guard = OverloadGuard(echo, Settings(max_concurrent_requests=1, stall_seconds=0.01))
     run_async(call(guard, send=forever))
     assert guard.working == 0
+
+
+def test_unread_replies_past_their_share_are_given_up_early():
+    async def reply(scope, receive, send):
+        await send({"type": "http.response.body", "body": bytes(2**20)})
+
+    async def scenario():
+        guard = OverloadGuard(reply, Settings(max_bytes_in_flight=4 * 2**20, stall_seconds=600))
+        *within, past = [asyncio.create_task(call(guard, send=forever)) for _ in range(3)]
+        await past
+        assert [task.done() for task in within] == [False, False]
+        pieces = await call(guard)
+        assert [(len(piece["body"]), piece["more_body"]) for piece in pieces[2:]] == [(2**18, True), (2**18, False)]
+
+    run_async(asyncio.wait_for(scenario(), 60))
 
 
 def test_a_stream_arrives_whole_in_small_pieces():

@@ -34,3 +34,8 @@ class Caller:
     client_id: str | None
     scopes: frozenset[str]
     request_id: str = field(default_factory=lambda: token_hex(8))
+
+    @property
+    def holder(self) -> str:
+        """Whose share of the worker's connections, memory and disk this request uses."""
+        return self.org_id or self.user_id

@@ -35,6 +35,13 @@ def _label(value: str, info: ValidationInfo) -> str:
     return _plain_text(value)
 
 
+def _short_query(value: str, info: ValidationInfo) -> str:
+    limit = _settings(info).max_query_length
+    if len(value) > limit:
+        raise ValueError(f"is longer than the limit of {limit:,} characters (AX_MAX_QUERY_LENGTH). Search for a part")
+    return value
+
+
 def _not_a_uuid(value: str) -> str:
     if UUID.fullmatch(value):
         raise ValueError("must not look like a UUID, since ids and names are given in the same arguments")
@@ -112,5 +119,6 @@ Time = Annotated[AwareDatetime, BeforeValidator(_written_time), AfterValidator(_
 
 UserJson = Annotated[Any, AfterValidator(_storable)]
 UserText = Annotated[str, AfterValidator(_storable)]
+SearchText = Annotated[UserText, AfterValidator(_short_query)]
 UserObject = Annotated[dict[Any, Any], AfterValidator(_storable)]
 Metadata = Annotated[UserObject, NoteSized]

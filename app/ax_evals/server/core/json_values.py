@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from ax_evals.errors import InvalidArgument
+from ax_evals.server.core.value_count import ValueCount
 from ax_evals.server.settings import Settings
 
 encode = msgspec.json.Encoder().encode
@@ -24,11 +25,18 @@ def too_deep(settings: Settings) -> str:
 
 
 def parse(text: bytes | str, what: str, settings: Settings) -> Any:
+    if len(text) > settings.max_request_values:
+        ValueCount(what, settings).add(text.encode(errors="replace") if isinstance(text, str) else text)
+    return parse_counted(text, what, settings)
+
+
+def parse_counted(text: bytes | str, what: str, settings: Settings) -> Any:
+    """For text that a `ValueCount` has been through."""
     with suppress(ValueError, RecursionError):
         return decode(text)
     # The slower parser lets NaN and lone surrogates through, so that `check_storable` can name the field with them.
     try:
-        return json.loads(text)
+        return parse_leniently(text)
     except RecursionError:
         raise InvalidArgument(f"{what} {too_deep(settings)}.") from None
     except json.JSONDecodeError as error:
@@ -37,6 +45,11 @@ def parse(text: bytes | str, what: str, settings: Settings) -> Any:
         raise InvalidArgument(f"{what} is not valid UTF-8.") from None
     except ValueError:
         raise InvalidArgument(f"{what} {_TOO_LONG}.") from None
+
+
+def parse_leniently(text: bytes | str) -> Any:
+    # Given bytes, json.loads would also read UTF-16, in which values cannot be counted.
+    return json.loads(text if isinstance(text, str) else text.decode("utf-8-sig", "surrogatepass"))
 
 
 def check_unicode(text: str) -> None:

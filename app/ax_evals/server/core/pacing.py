@@ -2,19 +2,58 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable
+from functools import lru_cache
 from time import perf_counter
-from typing import TypeVar
+from typing import Any, TypeVar
 
-# A read needs some twenty turns of the event loop, and waits for one slice at each.
-_SLICE_SECONDS = 0.000_1
+_SLICE_SECONDS = 0.000_2
+# An ordinary call is over this soon after it arrives.
+_ORDINARY_CALL_SECONDS = 0.003
+# While requests keep arriving, long work rests this many times as long as it ran, so it still gets a fifth of the time.
+_REST_FACTOR = 4
+_LONGEST_REST_SECONDS = 0.05
 
 T = TypeVar("T")
 
 
+class _Lane:
+    """Long work takes turns here, so that much of it delays a call no more than a little does."""
+
+    def __init__(self) -> None:
+        self.turn = asyncio.Lock()
+        self.newest_request: asyncio.Task[Any] | None = None
+        self.arrived_at = 0.0
+
+    def another_just_arrived(self) -> bool:
+        recent = perf_counter() - self.arrived_at < _ORDINARY_CALL_SECONDS
+        return recent and self.newest_request is not asyncio.current_task()
+
+
+@lru_cache(maxsize=1)
+def _lane(loop: asyncio.AbstractEventLoop) -> _Lane:
+    return _Lane()
+
+
+def note_arrival() -> None:
+    lane = _lane(asyncio.get_running_loop())
+    lane.newest_request, lane.arrived_at = asyncio.current_task(), perf_counter()
+
+
+async def give_way(worked_seconds: float) -> None:
+    lane = _lane(asyncio.get_running_loop())
+    async with lane.turn:
+        rest_ends = perf_counter() + min(_REST_FACTOR * worked_seconds, _LONGEST_REST_SECONDS)
+        # One turn of the event loop reads a request that came meanwhile, and the next starts it.
+        await asyncio.sleep(0)
+        await asyncio.sleep(0)
+        while lane.another_just_arrived() and perf_counter() < rest_ends:  # noqa: ASYNC110
+            await asyncio.sleep(0.001)
+
+
 async def paced(items: Iterable[T]) -> AsyncIterator[T]:
-    slice_ends = perf_counter() + _SLICE_SECONDS
+    started = perf_counter()
     for item in items:
         yield item
-        if perf_counter() > slice_ends:
-            await asyncio.sleep(0)
-            slice_ends = perf_counter() + _SLICE_SECONDS
+        if (worked := perf_counter() - started) > _SLICE_SECONDS:
+            await give_way(worked)
+            started = perf_counter()

@@ -1,8 +1,7 @@
 """The one path of every call: scope, arguments, a transaction, admission, the handler, and a line in the log."""
 
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import contextmanager
-from tempfile import TemporaryFile
+from contextlib import ExitStack, contextmanager
 from time import perf_counter
 from typing import IO, Any
 
@@ -13,12 +12,14 @@ from ax_evals.server.core.access import Caller
 from ax_evals.server.core.admission import CHAIN, enter
 from ax_evals.server.core.arguments import Arguments, validate
 from ax_evals.server.core.call import Call
+from ax_evals.server.core.capacity import Capacity
 from ax_evals.server.core.db.pool import Database
 from ax_evals.server.core.db.session import Row
 from ax_evals.server.core.json_values import decode, encode, encode_lines
 from ax_evals.server.core.logs import describe, log
 from ax_evals.server.core.operation import Operation, Payload
 from ax_evals.server.core.rate_limit import RateLimiter
+from ax_evals.server.core.spool import spooled
 from ax_evals.server.settings import Settings
 
 Observer = Callable[[str, str, float], None]
@@ -36,6 +37,7 @@ class Service:
         self.database = database
         self.settings = settings
         self.rate_limiter = RateLimiter(settings.rate_limit)
+        self.capacity = Capacity(settings)
         self._observe = observe
         self._signing_key = b""
 
@@ -51,13 +53,12 @@ class Service:
 
     async def upload(self, caller: Caller, operation: Operation, arguments: Any, body: AsyncIterator[bytes]) -> bytes:
         """The body waits in an unnamed file until it is whole, so a slow sender holds no connection."""
-        with self._reported(caller, operation) as entered, TemporaryFile() as spool:
+        with self._reported(caller, operation) as entered, ExitStack() as held:
             args = self._accept(caller, operation, arguments)
-            async with self.database.transaction("ax_request", writes=False) as session:
-                await enter(session, caller, operation, args)
-            async for chunk in body:
-                spool.write(chunk)
-            spool.seek(0)
+            with self.capacity.call(caller.holder):
+                async with self.database.transaction("ax_request", writes=False, share=caller.holder) as session:
+                    await enter(session, caller, operation, args)
+            spool = await spooled(body, self.capacity, held, caller.holder)
             return encode(await self._transact(caller, operation, args, entered, spool))
 
     async def download(self, caller: Caller, operation: Operation, arguments: Any) -> AsyncIterator[bytes]:
@@ -94,12 +95,13 @@ class Service:
     ) -> Mapping[str, Any]:
         signing_key = await self.signing_key()
         try:
-            async with self.database.transaction(
-                "ax_request", writes=operation.writes, bulk=operation.bulk, share=caller.org_id
-            ) as session:
-                entered |= await enter(session, caller, operation, args)
-                call = Call(operation.name, session.connection, entered, caller, self.settings, signing_key, upload)
-                return await operation.handler(call, args)
+            with self.capacity.call(caller.holder):
+                async with self.database.transaction(
+                    "ax_request", writes=operation.writes, bulk=operation.bulk, share=caller.holder
+                ) as session:
+                    entered |= await enter(session, caller, operation, args)
+                    call = Call(operation.name, session.connection, entered, caller, self.settings, signing_key, upload)
+                    return await operation.handler(call, args)
         except asyncpg.ForeignKeyViolationError:
             raise NotFound("What this belongs to was deleted a moment ago. List again to see what there is.") from None
 

@@ -7,19 +7,18 @@ from collections import Counter
 class Shares:
     """A holder may take more only while it would hold no more than it leaves free.
 
-    So one holder gets at most half, a second at most half of the rest, and so on. One that holds nothing may take up
-    to `first`, if that much is free, so that the last of it is usable too.
+    So one holder gets at most half, a second at most half of the rest, and so on. One that holds nothing may take the
+    last unit.
     """
 
-    def __init__(self, total: int, first: int = 1) -> None:
+    def __init__(self, total: int) -> None:
         self._free = total
-        self._first = first
         self._held: Counter[str] = Counter()
         self._waiting: dict[asyncio.Future[None], tuple[str, int]] = {}
 
     def take(self, holder: str, amount: int = 1) -> bool:
         left, held = self._free - amount, self._held[holder] + amount
-        if left < 0 or held > max(left, self._first):
+        if left < 0 or held > max(left, 1):
             return False
         self._free, self._held[holder] = left, held
         return True

@@ -9,7 +9,7 @@ from ax_evals.server.core import json_values
 from ax_evals.server.core.access import Caller
 from ax_evals.server.core.service import Service
 from ax_evals.server.registry import operations
-from ax_evals.server.web.bodies import read_body, stream_body
+from ax_evals.server.web.bodies import read_body, stream_import
 from ax_evals.server.web.responses import error_response, json_response, started
 from ax_evals.server.web.state import Request
 
@@ -31,8 +31,8 @@ async def _respond(request: Request, service: Service, caller: Caller) -> Respon
         raise NotFound("There is no such operation. /api/v1/openapi.json lists them.")
     if operation.body == "upload":
         upload = partial(service.upload, caller, operation, dict(request.query_params))
-        return json_response(await stream_body(request, "max_import_bytes", upload))
-    arguments = json_values.parse(await read_body(request) or b"{}", "The request", service.settings)
+        return json_response(await stream_import(request, upload))
+    arguments = json_values.parse_counted(await read_body(request) or b"{}", "The request", service.settings)
     if operation.body == "download":
         chunks = await started(service.download(caller, operation, arguments))
         return StreamingResponse(chunks, media_type="application/jsonl", headers={"Cache-Control": "no-store"})

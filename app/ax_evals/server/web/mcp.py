@@ -162,7 +162,7 @@ class McpEndpoint:
         except ValueError:
             pass
         try:
-            message = json_values.parse(body, "The request", self.settings)
+            message = json_values.parse_counted(body, "The request", self.settings)
         except InvalidArgument as error:
             return None if _has_bad_syntax(body) else _tool_error_response(None, error)
         match message:
@@ -178,7 +178,7 @@ class McpEndpoint:
 def _has_bad_syntax(body: bytes) -> bool:
     """The transport answers those itself. JSON that is only too deep, or has too long a number, is not among them."""
     try:
-        json.loads(body)
+        json_values.parse_leniently(body)
     except (ValueError, RecursionError) as error:
         return isinstance(error, json.JSONDecodeError | UnicodeDecodeError)
     return False

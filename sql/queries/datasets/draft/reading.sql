@@ -1,9 +1,12 @@
 -- name: matching_cases
+-- strpos is quickest, but on repetitive text it takes the product of the two lengths, and cannot be interrupted.
+-- So it gets only the query's start, and a longer query is then matched whole, as a literal regular expression.
 select * from cases c
 where dataset_id = :dataset_id and (c.active or :include_inactive)
     and (:tag::text is null or c.tags::jsonb ? :tag)
     and (:query::text is null or strpos(c.folded_key, :query) > 0
-        or (select strpos(folded_text, :query) > 0 from ({{draft_contents}}) content where id = c.content_id));
+        or (select strpos(folded_text, left(:query, 16)) > 0 and (length(:query) <= 16 or folded_text ~ ('***=' || :query))
+            from ({{draft_contents}}) content where id = c.content_id));
 
 -- name: next_cases
 {{matching_cases}} and case_key > :after order by case_key limit :limit;

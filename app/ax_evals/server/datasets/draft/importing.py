@@ -114,7 +114,7 @@ async def _batches(file: IO[bytes], settings: Settings) -> AsyncIterator[Batch]:
             if batch.lines_by_key.setdefault(key, number) != number:
                 raise _repeated(key, number)
         except InvalidArgument as problem:
-            problems[number] = problem
+            problems[number] = InvalidArgument(problem.message)  # Its traceback would keep the parsed line in memory.
             if len(problems) == _PROBLEMS_SHOWN:
                 raise _bad_lines(problems, "Later lines were not checked.") from None
             continue

@@ -10,7 +10,7 @@ from ax_evals.records.envelopes import Page, Record
 from ax_evals.server.core.access import Scope
 from ax_evals.server.core.arguments import OnDataset, Paged
 from ax_evals.server.core.call import Call
-from ax_evals.server.core.fields import Id, Label, UserText
+from ax_evals.server.core.fields import Id, Label, SearchText
 from ax_evals.server.core.operation import operation
 from ax_evals.server.core.paging import MAX_BYTES, Pager
 from ax_evals.server.datasets.draft.encoding import fold
@@ -26,7 +26,7 @@ class CaseList(Paged, OnDataset):
     split: Split | None = None
     tag: Label | None = None
     case_key: Label | None = None
-    query: Annotated[UserText | None, Field(description="Text in the key, input or expected, in any letter case")] = (
+    query: Annotated[SearchText | None, Field(description="Text in the key, input or expected, in any letter case")] = (
         None
     )
     include_inactive: bool = False
