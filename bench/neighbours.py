@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from queue import LifoQueue
 from typing import NamedTuple
 from urllib.parse import urlencode
 
@@ -27,7 +28,7 @@ MEMORY_CAP, CPU_SECONDS_CAP = 2 * GIB, 300
 MEMORY_GOAL_MB, SLOWDOWN_GOAL = 600, 5
 # A tenth of the real limits, so that filling a share takes little of this machine's disk.
 SPOOL_SETTINGS = {"AX_MAX_IMPORT_BYTES": 100 * MIB, "AX_MAX_SPOOL_BYTES": 400 * MIB}
-READS_A_SECOND = 100
+READERS, READS_A_SECOND = 32, 50
 # A sender that is refused pauses as `Retry-After` would have it.
 PAUSE_SECONDS = 1
 
@@ -147,17 +148,25 @@ def send_loads(names: list[str], senders: list[Sender], starts_at: float, second
 
 
 def _steady_reads(caller: Caller, seconds: float) -> tuple[Timing, int]:
-    """Their times, and how many failed. A late one is timed from when it was due, so a stall counts in full."""
-    send, timing, failed = caller.prepare("dataset_get", "MCP"), Timing(), 0
-    started = time.monotonic()
-    for due in (started + n / READS_A_SECOND for n in range(int(seconds * READS_A_SECOND))):
-        if (early := due - time.monotonic()) > 0:
-            time.sleep(early)
-        began = time.monotonic() if early > 0 else due
+    """Their times, and how many failed. They start on time whatever the earlier ones do, so a stall counts in full."""
+    free: LifoQueue[Send] = LifoQueue()
+    for _ in range(READERS):
+        free.put(caller.another().prepare("dataset_get", "MCP"))
+    timing = Timing()
+
+    def read(began: float) -> bool:
+        send = free.get()
         reply = send()
         timing.latencies.append(time.monotonic() - began)
-        failed += b"structuredContent" not in b"".join(reply.chunks)
-    return timing, failed
+        free.put(send)
+        return b"structuredContent" in b"".join(reply.chunks)
+
+    started, reads = time.monotonic(), []
+    with ThreadPoolExecutor(READERS) as threads:
+        for count in range(int(seconds * READS_A_SECOND)):
+            time.sleep(max(0, started + count / READS_A_SECOND - time.monotonic()))
+            reads.append(threads.submit(read, time.monotonic()))
+    return timing, sum(not each.result() for each in reads)
 
 
 def _restart_capped(host: Host) -> None:
@@ -169,11 +178,11 @@ def _restart_capped(host: Host) -> None:
 
 def _row(host: Host, title: str, names: list[str], senders: list[Sender], reader: Caller, seconds: float) -> list[str]:
     _restart_capped(host)
-    idle, _ = _steady_reads(reader, 2)
+    idle, _ = _steady_reads(reader, seconds / 2)
     with ProcessPoolExecutor(1) as process:
-        starts_at = time.monotonic() + 2
+        starts_at = time.monotonic() + 3
         sending = process.submit(send_loads, names, senders, starts_at, seconds)
-        time.sleep(starts_at - time.monotonic())
+        time.sleep(max(0, starts_at - time.monotonic()))
         loaded, failed = _steady_reads(reader, seconds)
         failed += reader.prepare("dataset_cases_import", "HTTP", lines=json_lines(_large_cases(1)))().status != 200
         answers = sending.result()
