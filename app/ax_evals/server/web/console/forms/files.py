@@ -1,15 +1,16 @@
 """Reading a form that sends a file."""
 
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncIterator
 from contextlib import ExitStack
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from ax_evals.errors import InvalidArgument, PermissionDenied
+from ax_evals.server.core.spool import within_share
 from ax_evals.server.settings import KIB
-from ax_evals.server.web.bodies import stream_body
+from ax_evals.server.web.bodies import stream_import
 from ax_evals.server.web.console.forms import reading
 from ax_evals.server.web.sign_in import sessions
 from ax_evals.server.web.state import Request, state_of
@@ -36,14 +37,14 @@ async def read_form(request: Request, held: ExitStack) -> FormData:
         raise PermissionDenied("You are not signed in here, so the file was not read. Sign in, then try again.")
 
     async def parse(chunks: AsyncIterator[bytes]) -> FormData:
-        stream = cast(AsyncGenerator[bytes, None], chunks)
+        stream = within_share(chunks, request.state["service"].capacity, held, caller.holder)
         limits = {"max_files": 1, "max_fields": reading.MAX_FIELDS, "max_part_size": _MAX_FIELD_BYTES}
         try:
             return await MultiPartParser(request.headers, stream, **limits).parse()
         except MultiPartException:
             raise InvalidArgument(reading.UNREADABLE) from None
 
-    parts = (await stream_body(request, "max_import_bytes", parse)).multi_items()
+    parts = (await stream_import(request, parse)).multi_items()
     for _, part in parts:
         if isinstance(part, UploadFile):
             held.callback(part.file.close)

@@ -1,7 +1,8 @@
 """Reading a sent form, and telling whether one of this site's pages sent it."""
 
 import hmac
-from urllib.parse import parse_qsl
+import re
+from urllib.parse import unquote_to_bytes
 
 from starlette.datastructures import FormData
 
@@ -12,6 +13,7 @@ from ax_evals.errors import (
     PermissionDenied,
     ResourceExhausted,
 )
+from ax_evals.server.core.pacing import paced
 from ax_evals.server.settings import KIB, MIB
 from ax_evals.server.web.bodies import read_at_most
 from ax_evals.server.web.sign_in import sessions
@@ -22,6 +24,7 @@ MAX_PUBLIC_FORM_BYTES = 512 * KIB
 MAX_SIGNED_OUT_FORM_BYTES = 4 * MIB
 # Room for an eval with all the graders that it may have.
 MAX_FIELDS = 1000
+_WHOLE_ESCAPES = re.compile(rb".{1,2048}[^%]{0,2}", re.DOTALL)
 UNREADABLE = "The form could not be read. Reload the page and try again."
 
 # Refusals that are shown beside the form, since the person can put them right there.
@@ -41,10 +44,20 @@ def refuse_other_sites(request: Request) -> None:
 async def read_form(request: Request, max_bytes: int) -> FormData:
     refuse_other_sites(request)
     body = await read_at_most(request, max_bytes)
+    if body.count(b"&") >= MAX_FIELDS:
+        raise InvalidArgument(UNREADABLE)
     try:
-        return FormData([*parse_qsl(body.decode(), keep_blank_values=True, max_num_fields=MAX_FIELDS)])
+        body.decode()
     except ValueError:
         raise InvalidArgument(UNREADABLE) from None
+    pairs = [pair.partition(b"=") for pair in body.replace(b"+", b" ").split(b"&") if pair]
+    return FormData([(await _unquoted(name), await _unquoted(value)) for name, _, value in pairs])
+
+
+async def _unquoted(text: bytes) -> str:
+    """In pieces, since a large field decoded at once takes many times its size, and holds up other requests."""
+    pieces = [unquote_to_bytes(piece[0]) async for piece in paced(_WHOLE_ESCAPES.finditer(text))]
+    return b"".join(pieces).decode(errors="replace")
 
 
 def has_current_token(request: Request) -> bool:
