@@ -90,7 +90,9 @@ def compare_runners(rows: Sequence[str], sizes: Sequence[int], repeats: int) -> 
         ours = _Ours(host, files)
         for size in sizes if "evaluate" in rows else ():
             home = installed(f"pydantic-evals-{_PYDANTIC_EVALS}", f"pydantic-evals=={_PYDANTIC_EVALS}")
-            mine, theirs = median(partial(ours.evaluate, size)), median(partial(peer, home, "pydantic_evals", size))
+            # In turns, so that a slow spell of the machine falls on both alike.
+            turns = [(ours.evaluate(size), peer(home, "pydantic_evals", size)) for _ in range(repeats)]
+            mine, theirs = map(statistics.median, zip(*turns, strict=True))
             add("`evaluate`", f"pydantic-evals {_PYDANTIC_EVALS}", size, mine, theirs, 1)
         whole = {size: median(partial(ours.run, size)) for size in sizes if {"inspect", "experiment"} & set(rows)}
         if "waiting" in rows:

@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-from contextlib import ExitStack
 from typing import Annotated
 
 from cyclopts import App, Parameter
@@ -13,8 +12,7 @@ from ax_evals.cli.output import print_json, progress, warn
 from ax_evals.cli.run_report import print_report
 from ax_evals.cli.run_version import run_to_regrade, version_to_run
 from ax_evals.cli.runs.lookup import key_values
-from ax_evals.errors import AxError, FailedPrecondition, InvalidArgument
-from ax_evals.records.runs import Run
+from ax_evals.errors import FailedPrecondition, InvalidArgument
 from ax_evals.runner.evaluation import Evaluation, FromTask, Outputs
 from ax_evals.runner.plan import DEFAULT_CONCURRENCY, VISIBLE_SPLITS, Plan
 from ax_evals.runner.regrading import FromRun
@@ -81,34 +79,34 @@ def run(
         name=name,
         metadata=key_values(meta, "--meta"),
     )
-    with ExitStack() as connected:
-        evaluation = None
-        try:
-            with Processes(timeout) as processes:
-                # They load while the server is being asked.
-                graders = processes.graders(map(_named, grader))
-                doing = None if regrade else processes.task(task) if task else processes.command(command or "")
-                client = connected.enter_context(where.connect())
-                outputs: Outputs
-                if doing:
-                    scored = version_to_run(client, where, version)
-                    outputs = FromTask(scored, plan, doing)
-                else:
-                    scored, source = run_to_regrade(client, where, regrade or "")
-                    outputs = FromRun(scored, plan, source)
-                processes.wait_until_loaded()
-                evaluation = Evaluation(scored, plan, outputs, graders)
-                finished = _complete(evaluation)
-        except (KeyboardInterrupt, AxError, OSError):
-            if evaluation:
+    with Processes(timeout) as processes:
+        # They load while the server is being asked.
+        graders = processes.graders(map(_named, grader))
+        doing = None if regrade else processes.task(task) if task else processes.command(command or "")
+        with where.connect() as client:
+            outputs: Outputs
+            if doing:
+                scored = version_to_run(client, where, version)
+                outputs = FromTask(scored, plan, doing)
+            else:
+                scored, source = run_to_regrade(client, where, regrade or "")
+                outputs = FromRun(scored, plan, source)
+            processes.wait_until_loaded()
+            evaluation = Evaluation(scored, plan, outputs, graders)
+            try:
+                _work(evaluation)
+                processes.dismiss()
+                finished = evaluation.finish()
+            except BaseException:
+                processes.kill()
                 evaluation.save()
                 again = f"repeat the command with --name {shlex.quote(evaluation.name)}"
                 warn(f"The run is unfinished. To resume it, {again}")
-            raise
-        if where.json:
-            print_json(finished)
-        else:
-            print_report(scored, finished)
+                raise
+            if where.json:
+                print_json(finished)
+            else:
+                print_report(scored, finished)
 
 
 def _named(grader: str) -> tuple[str, str]:
@@ -117,7 +115,7 @@ def _named(grader: str) -> tuple[str, str]:
     return grader.rpartition(":")[2], grader
 
 
-def _complete(evaluation: Evaluation) -> Run:
+def _work(evaluation: Evaluation) -> None:
     left = evaluation.total - evaluation.earlier
     # Said first, since a run that is killed cannot say its name afterwards.
     if evaluation.earlier:
@@ -127,4 +125,3 @@ def _complete(evaluation: Evaluation) -> Run:
     with progress("Scoring", evaluation.total) as advance:
         advance(evaluation.earlier)
         evaluation.work(lambda: advance(1))
-    return evaluation.finish()

@@ -99,11 +99,19 @@ class InChildren:
         )
         self._processes = [*(each for each in self._processes if each.poll() is None), process]
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+    def dismiss(self) -> None:
+        """There are no more calls. The workers start to exit, and leaving the `with` block waits for them."""
+        for child in (*self._idle[False], *self._idle[True]):
+            child.dismiss()
+
+    def kill(self) -> None:
         with self._lock:
             self._closed = True
             for child in self._busy:
                 child.kill()
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self.kill()
         deadline = time.monotonic() + (_SECONDS_TO_EXIT if kind is None else 0)
         # The process that forked the workers goes last, since its keeper would kill them.
         for children in ([*self._idle[False], *self._idle[True]], [] if self._first_is_pooled else [self._first]):

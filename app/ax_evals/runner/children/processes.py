@@ -38,6 +38,15 @@ class Processes:
         for pool in self._pools:
             pool.check()
 
+    def dismiss(self) -> None:
+        for pool in self._pools:
+            pool.dismiss()
+
+    def kill(self) -> None:
+        """Ends the calls in flight, and allows no more."""
+        for pool in self._pools:
+            pool.kill()
+
     def __enter__(self) -> Self:
         self._undo.enter_context(shielded())
         return self
