@@ -61,7 +61,7 @@ def test_a_run_scores_train_and_validation_and_keeps_events_cost_and_tokens(doub
 def test_the_report_gives_scores_failures_a_verdict_and_a_link(doubling):
     assert "no earlier run" in doubling.ax(*TASK, *EXACT, "--name", "good")
     doubling.ax(*TASK, *EXACT, "--limit", 4, "--name", "few")
-    doubling.ax(*TASK, "--grader", "number", "--name", "graded-otherwise")
+    assert "no earlier run" in doubling.ax(*TASK, "--grader", "number", "--name", "graded-otherwise")
     printed = doubling.ax("--task", "agent.py:square", *EXACT)
     lines = [" ".join(line.split()) for line in printed.splitlines()]
     assert any(line.startswith("train pass rate 10 10.0% 1.8% to 40.4%") for line in lines)

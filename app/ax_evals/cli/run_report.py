@@ -7,7 +7,6 @@ from typing import Any
 
 from ax_evals.cli.output import plural, print_table, say, warn
 from ax_evals.client import DatasetVersion
-from ax_evals.client.connection import PAGE_SIZE
 from ax_evals.errors import AxError
 from ax_evals.records.analysis import ComparePage, SplitComparison
 from ax_evals.records.runs import PASS_RATE, Run, SplitSummary, Statistic
@@ -38,16 +37,14 @@ def print_report(version: DatasetVersion, run: Run) -> None:
 
 
 def last_comparable_run(version: DatasetVersion, run: Run) -> Run | None:
-    """The completed run that last scored as many of this version's cases in each split, with the same graders."""
-
-    def likeness(each: Run) -> Any:
-        cases = {split: entry["cases"] for split, entry in (each["summary"] or {}).items()}
-        graders = each["metadata"].get("grader_fingerprints", run["metadata"]["grader_fingerprints"])
-        return each["content_hash"], cases, graders
-
-    filters = {"dataset_id": run["dataset_id"], "status": "completed", "page_size": 20}
-    newest = islice(version.client.rows("eval_runs", Run, **version.dataset.eval_address, **filters), PAGE_SIZE)
-    return next((each for each in newest if each["id"] != run["id"] and likeness(each) == likeness(run)), None)
+    """The server's previous run among those with the same graders. Failing that, one that names none, as if imported."""
+    graders = {"grader_fingerprints": run["metadata"]["grader_fingerprints"]}
+    for metadata in (graders, None):
+        arguments = {**version.dataset.eval_address, "run_id": run["id"], "earlier": True, "metadata": metadata}
+        base: Run | None = version.client.call("eval_run_latest", **arguments)["record"]
+        if base and (metadata or "grader_fingerprints" not in base["metadata"]):
+            return base
+    return None
 
 
 def _totals(item: tuple[str, SplitSummary]) -> list[str]:
