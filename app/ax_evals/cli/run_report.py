@@ -37,7 +37,7 @@ def print_report(version: DatasetVersion, run: Run) -> None:
 
 
 def last_comparable_run(version: DatasetVersion, run: Run) -> Run | None:
-    """The server's previous run among those with the same graders. Failing that, one that names none, as if imported."""
+    """The previous run with the same graders. Failing that, one with no fingerprints, such as an imported one."""
     graders = {"grader_fingerprints": run["metadata"]["grader_fingerprints"]}
     for metadata in (graders, None):
         arguments = {**version.dataset.eval_address, "run_id": run["id"], "earlier": True, "metadata": metadata}
