@@ -116,7 +116,7 @@ def test_every_read_answers_alike(twins, name):
 
 def without_nonces(page):
     return re.sub(
-        r'<time.*?</time>|name="csrf_token" value="[^"]*"|(?<=page=)[\w-]+|(?<![\w-])[0-9a-f]{12}\b|\d\d:\d\d',
+        r'<time.*?</time>|name="csrf_token" value="[^"]*"|(?<=page=)[\w-]+|(?<![\w-])[0-9a-f]{12,}\b|\d\d:\d\d',
         "*",
         page,
     )
