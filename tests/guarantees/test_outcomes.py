@@ -50,14 +50,14 @@ def twins(server):
     return twin_worlds(server)
 
 
-def comparable(world, text):
-    """The last bits of a sum depend on the order of its terms, so numbers are compared to nine places."""
-    return re.sub(r"-?\d+\.\d+(e-\d+)?", lambda found: f"{round(float(found[0]), 9) + 0}", world.masked(text))
+def to_nine_places(text):
+    """The last bits of a sum depend on the order of its terms. The server rounds them off before it replies."""
+    return re.sub(r"-?\d+\.\d+(e-\d+)?", lambda found: f"{round(float(found[0]), 9) + 0}", text)
 
 
 def assert_alike(twins, answers):
     """`answers(world)` gives pairs of a question and its answer."""
-    first, second = ([(str(asked), comparable(world, said)) for asked, said in answers(world)] for world in twins)
+    first, second = ([(str(asked), world.masked(said)) for asked, said in answers(world)] for world in twins)
     for (asked, one), (_, other) in zip(first, second, strict=True):
         assert one == other, asked
     return [said for _, said in first]
@@ -233,7 +233,9 @@ def test_no_table_or_function_tells_the_request_role_more(server, twins):
         for who in ("blind", "trusted", "revealer of others"):
             for statement, rows in zip(statements, outcomes(server, world.callers[who], statements), strict=True):
                 texts = (
-                    [comparable(world, row["row"] or "") for row in rows] if isinstance(rows, list) else [rows.args[0]]
+                    [world.masked(to_nine_places(row["row"] or "")) for row in rows]
+                    if isinstance(rows, list)
+                    else [rows.args[0]]
                 )
                 yield (who, statement), "\n".join(sorted(re.sub(r'"(content_)?id":\d+', "*", text) for text in texts))
 
