@@ -281,13 +281,6 @@ def test_an_unmatched_case_is_not_named_by_its_content(api, tmp_path, write):
     assert "MARK" not in refused.replace(str(tmp_path), "")
 
 
-@pytest.mark.parametrize("form", ["{}", "[{}]", "{0}\n{0}"])
-def test_a_result_with_nan_is_refused_however_the_file_is_laid_out(api, tmp_path, form):
-    api = api.with_dataset([case("k00")], publish=True)
-    (tmp_path / "log").write_text(form.format('{"case_key": "k00", "status": "failed", "output": NaN}'))
-    assert "cannot be written as JSON" in importer(api)(tmp_path / "log", status=2).err
-
-
 def test_the_pinned_version_is_used_unless_another_is_named(api, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     api = api.with_dataset([case("a")], publish=True)
@@ -303,3 +296,61 @@ def test_the_pinned_version_is_used_unless_another_is_named(api, tmp_path, monke
     unpinned = api.with_dataset([case("a")], publish=True)
     unpinned.publish()
     assert importer(unpinned)(log, "--json").json[0]["version"] == 2
+
+
+def test_a_figure_that_differs_from_the_logs_is_explained_and_the_scorer_can_be_chosen(api, tmp_path):
+    api = api.with_dataset([case(key) for key in "abcd"], publish=True)
+    scored = [{"match": {"value": "C"}, "polite": {"value": value}} for value in (0, 0, 1)]
+    samples = [inspect_sample(key, f"question {key}", None, scores=s) for key, s in zip("abc", scored, strict=True)]
+    samples.append(inspect_sample("d", "question d", None, scores={}, error={"message": "boom"}))
+    figures = [
+        {"name": "match", "metrics": {"accuracy": {"name": "accuracy", "value": 1.0}}},
+        {"name": "polite", "metrics": {"mean": {"name": "mean", "value": 1 / 3}}},
+    ]
+    log = write_json(tmp_path / "log.json", inspect_log(samples) | {"results": {"scores": figures}})
+    outcome = importer(api)(log, "--json")
+    [difference] = outcome.json[0]["import"]["differences"]
+    assert difference in outcome.err
+    assert difference == (
+        "the pass rate is 0.7500, but the log's accuracy of match is 1.0000: "
+        "samples with an error (1) count as failures here."
+    )
+    assert "is 0.2500, but the log's mean of polite is 0.3333" in importer(api)(log, "--scorer", "polite").err
+    assert "no scorer 'rude'. It has: match, polite." in importer(api)(log, "--scorer", "rude", status=2).err
+    assert len(api.rows("eval_runs")) == 2
+
+
+def test_jests_tests_inside_describe_find_their_cases(api, tmp_path):
+    api = api.with_dataset([case("k1"), case("k2", "test")], publish=True)
+    tests = "".join(f'<testcase classname="refunds {key}" name="refunds {key}"/>' for key in ("k1", "k2"))
+    (tmp_path / "junit.xml").write_text(f'<testsuites><testsuite name="refunds">{tests}</testsuite></testsuites>')
+    assert importer(api)(tmp_path / "junit.xml", "--json").json[0]["summary"]["all"]["results"] == {"passed": 2}
+
+
+@pytest.mark.parametrize(
+    ("file", "cases", "pass_rate", "graders"),
+    [
+        ("pytest-reruns.xml", 2, 0.5, {}),
+        ("node-test-runner.xml", 4, 0.5, {}),
+        ("jest-same-title-two-files.xml", 2, 0.5, {}),
+        ("promptfoo-bare-summary.json", 2, 0.5, {"score": 0.5}),
+        ("results-sheet.csv", 2, 0.5, {"accuracy": 0.5}),
+        ("nan-score.jsonl", 1, 1, {"exact": 1}),
+    ],
+)
+def test_logs_that_are_easily_misread(api, real_data, file, cases, pass_rate, graders):
+    path = real_data.with_name("faults") / file
+    if not path.exists():
+        pytest.skip("There is no folder named faults beside AX_TEST_DATA")
+    api = api.with_dataset([case("k0"), case("k1")], publish=True)
+    has_keys = path.suffix in (".csv", ".jsonl")
+    [run] = (
+        importer(api)(path, "--json") if has_keys else ax_at(api)("runs", "import", path, *CREATE, "train", "--json")
+    ).json
+    summary = run["summary"]["all"]
+    assert (summary["cases"], sum(summary["results"].values()), summary["pass_rate"]["mean"]) == (
+        cases,
+        cases,
+        pass_rate,
+    )
+    assert {name: score["mean"] for name, score in summary["graders"].items()} == graders

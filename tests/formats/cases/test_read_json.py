@@ -5,8 +5,6 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from ax_evals.formats.cases import read_json
-
 ROWS = [{"id": "a", "input": {"z": 2**70, "a": 1.0}, "ideal": False}, {"id": 7, "input": "\0\u2028", "ideal": 0}]
 LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
 
@@ -86,7 +84,7 @@ values = st.recursive(scalars, lambda inner: st.lists(inner) | st.dictionaries(s
 )
 @given(st.lists(values, min_size=1, max_size=4), st.integers(1, 9), st.sampled_from([None, 1]))
 def test_a_document_is_read_the_same_wherever_the_window_ends(read, monkeypatch, answers, window, indent):
-    monkeypatch.setattr(read_json, "_READ_AHEAD", window)
+    monkeypatch.setattr("ax_evals.formats.json_scanner._READ_AHEAD", window)
     document = {"scale": 1.25e30, "cases": [{"input": "q", "expected": answer} for answer in answers], "n": 1234}
     assert repr([case["expected"] for case in read("cases.json", json.dumps(document, indent=indent))]) == repr(answers)
 

@@ -125,3 +125,23 @@ def test_a_model_graders_turns_are_marked(read, scoring):
 def test_an_id_made_from_the_case_is_not_used_as_its_key(read, id, key):
     [(case, _)] = read(inspect_sample(id, "Capital of France?", "Paris"))
     assert case.key == key
+
+
+GROUPED = {
+    "name": "inspect_ai/grouped",
+    "options": {"metric": {"type": "metric", "name": "accuracy"}, "group_key": "g"},
+}
+
+
+@pytest.mark.parametrize("metric", [{"name": "inspect_ai/accuracy"}, GROUPED])
+def test_a_boolean_that_is_only_averaged_fails_no_sample(read, metric):
+    scorers = [{"name": "match", "metrics": [metric]}, {"name": "refused", "metrics": [{"name": "inspect_ai/mean"}]}]
+    scored = [{"match": {"value": value}, "refused": {"value": False}} for value in (1.0, 0.0)]
+    samples = read(*(inspect_sample(n, "q", scores=scores) for n, scores in enumerate(scored)), scorers=scorers)
+    assert [(result["status"], result["scores"]["refused"]) for _, result in samples] == [("passed", 0), ("failed", 0)]
+
+
+def test_an_invalidated_sample_is_skipped_and_unscored(read):
+    [(_, result)] = read(inspect_sample(1, "q", invalidation={"reason": "the sandbox was down"}))
+    assert (result["status"], result["scores"]) == ("skipped", {})
+    assert result["events"][-1] == {"type": "invalidation", "data": {"reason": "the sandbox was down"}}

@@ -75,3 +75,51 @@ def test_jsonl_output_reads_like_json_output(tmp_path, read):
     rows = [promptfoo_row(n, {"question": n}) for n in range(2)]
     [from_lines], [from_json] = read_log(write_lines(tmp_path / "out.jsonl", rows)), read(*rows)
     assert from_lines.samples() == from_json.samples()
+
+
+@pytest.mark.parametrize(
+    "template", ["Is {{answer}} right?", "{{- answer | trim }}", "{% for a in answer %}{% endfor %}"]
+)
+def test_labelling_a_prompt_changes_no_case(tmp_path, template):
+    variables = {"answer": "Lima", "expected": "yes"}
+    for label in (template, "judge"):
+        output = promptfoo_output([promptfoo_row(0, variables, prompt=label)])
+        output["results"]["prompts"] = [{"raw": template, "label": label}]
+        [run] = read_log(write_json(tmp_path / "out.json", output))
+        [(case, _)] = run.samples()
+        assert (case.input, case.expected) == ({"answer": "Lima"}, "yes")
+
+
+@pytest.mark.parametrize(
+    ("rendered", "expected"), [("Lima is there. Is Lima right?", None), ("Lima is there.", "Lima")]
+)
+def test_without_the_template_the_rendered_prompt_says_what_was_given(tmp_path, rendered, expected):
+    row = promptfoo_row(0, {"passage": "Lima is there.", "answer": "Lima"}) | {
+        "prompt": {"raw": rendered, "label": "a"}
+    }
+    [run] = read_log(write_lines(tmp_path / "out.jsonl", [row]))
+    assert run.samples()[0][0].expected == expected
+
+
+def test_a_cached_reply_has_no_latency_but_its_first_calls(read):
+    replies = [{}, {"cached": True}, {"cached": True, "latencyMs": 900}]
+    [run] = read(*(promptfoo_row(n, {"question": n}, latencyMs=2, response=reply) for n, reply in enumerate(replies)))
+    assert [result.get("latency_ms") for _, result in run.samples()] == [2, None, 900]
+
+
+@pytest.mark.parametrize("bare", [True, False])
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_bare_or_older_summary_reads_the_same(tmp_path, read, bare, version):
+    rows = [
+        promptfoo_row(test, {"question": test}, [{"type": "equals", "value": "4"}], bool(test), column)
+        | {"provider": {"id": provider}}
+        for test in range(2)
+        for column, provider in enumerate("ab")
+    ]
+    wanted = [run.samples() for run in read(*rows)]
+    for row in rows if version == 2 else ():
+        row["vars"] = row.pop("testCase")["vars"]
+        del row["testIdx"], row["promptIdx"]
+    summary = {"version": version, "results": rows}
+    runs = read_log(write_json(tmp_path / "out.json", summary if bare else {"results": summary}))
+    assert [run.samples() for run in runs] == wanted

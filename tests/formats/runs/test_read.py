@@ -1,10 +1,15 @@
 import gzip
 import json
+import tracemalloc
 
 import pytest
 
 from ax_evals.client.run_import.plan import plan_runs
 from ax_evals.errors import InvalidArgument
+from ax_evals.formats import json_scanner
+from ax_evals.formats.runs import json_logs
+from ax_evals.formats.runs.logs import LogOptions
+from ax_evals.formats.runs.read import read_log
 from tests.support.logs import inspect_log, inspect_sample, write_inspect_archive, write_json
 
 ROWS = [{"case_key": "007", "status": "passed", "output": {"n": 2**70}}, {"case_key": "é", "status": "failed"}]
@@ -12,7 +17,7 @@ LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
 
 
 def read(path):
-    [plan] = plan_runs([path], None, {})
+    [plan] = plan_runs([path], None, {}, LogOptions())
     return [{"case_key": case.key, **result} for case, result in plan.log.samples()]
 
 
@@ -25,8 +30,9 @@ def read(path):
         LINES.replace("passed", "PASSED").replace("status", "Status").encode(),
         gzip.compress(LINES.encode(), mtime=0),
         json.dumps(ROWS, indent=1).encode(),
+        LINES.encode("utf-16"),
     ],
-    ids=["clean", "bom", "crlf and empty lines", "letter case", "gzip", "array"],
+    ids=["clean", "bom", "crlf and empty lines", "letter case", "gzip", "array", "utf-16"],
 )
 def test_results_as_people_save_them(tmp_path, content):
     (tmp_path / "misnamed.xml").write_bytes(content)
@@ -39,9 +45,9 @@ def test_results_as_people_save_them(tmp_path, content):
         (b"", "is empty"),
         (b"id,status\n", "is not a log"),
         (b'{"question": "q"}', "is not a log"),
-        (LINES.encode("utf-16"), "not UTF-8"),
+        (LINES.encode("cp1252"), "not UTF-8"),
         (LINES.encode() + b'{"case_key": "c", "sta', "line 3 is not valid JSON"),
-        (LINES.encode() + b'{"case_key": "c", "status": "passed", "output": NaN}', "c cannot be written as JSON"),
+        (LINES.encode() + b'{"case_key": "c", "status": "passed", "scores": {"a": Infinity}}', "line 3: scores.a"),
         (b"[" * 100_000, "not valid JSON"),
         (b"PK\x03\x04 cut short", "damaged or unfinished"),
         (b"<html/>", "not a JUnit report"),
@@ -52,7 +58,8 @@ def test_results_as_people_save_them(tmp_path, content):
         (json.dumps(inspect_log([])).encode(), "holds no results"),
         (json.dumps(inspect_log([{"id": 1}])).encode(), "sample 1 lacks the field 'input'"),
         (json.dumps(inspect_log([inspect_sample(1, "q")] * 2)).encode(), "has trial 1 twice"),
-        (b'{"results": {"version": 2, "results": []}}', "old output format"),
+        (b'{"results": {"version": 2, "results": []}}', "holds no results"),
+        (json.dumps(ROWS).encode() * 2, "more follows the end"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -76,3 +83,52 @@ def test_what_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
     for path in (packed, write_json(tmp_path / "log.json", inspect_log([attached]))):
         with pytest.raises(InvalidArgument, match="AX_MAX_IMPORT_BYTES"):
             read(path)
+
+
+@pytest.mark.parametrize("wrap", ["%s", "[%s]", '%s\n{"case_key": "b", "status": "failed"}'])
+def test_nan_is_a_missing_value(tmp_path, wrap):
+    row = '{"case_key": "a", "status": "passed", "scores": {"exact": 1, "f1": NaN}, "error": NaN, "latency_ms": NaN}'
+    (tmp_path / "log").write_text(wrap % row)
+    assert read(tmp_path / "log")[0] == {"case_key": "a", "status": "passed", "scores": {"exact": 1}}
+
+
+def many_results():
+    return [{"case_key": str(n), "status": "passed", "output": "x" * 20_000} for n in range(400)]
+
+
+def many_samples():
+    return inspect_log([inspect_sample(n, "q", store="x" * 10_000) for n in range(400)]) | {
+        "reductions": many_results()
+    }
+
+
+@pytest.mark.parametrize("document", [many_results, many_samples])
+def test_a_large_document_is_never_held_whole(tmp_path, document):
+    path = write_json(tmp_path / "log.json", document())
+    tracemalloc.start()
+    try:
+        [run] = read_log(path)
+        count = sum(1 for _ in run.samples())
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert count == 400
+    assert peak < path.stat().st_size / 3
+
+
+@pytest.mark.parametrize("window", range(1, 12))
+def test_where_the_window_ends_changes_nothing(tmp_path, monkeypatch, window):
+    rows = [
+        {"case_key": str(n), "status": "passed", "output": [-1.5e-7, "😀" * n, True, None, 10**n]} for n in range(20)
+    ]
+    monkeypatch.setattr(json_scanner, "_READ_AHEAD", window)
+    assert read(write_json(tmp_path / "log.json", rows)) == rows
+
+
+def test_one_endless_value_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(json_logs, "LONGEST_VALUE", 1000)
+    endless = json.dumps(ROWS[0] | {"output": [1] * 1000})
+    for text in (f"[{endless}]", endless, LINES + endless):
+        (tmp_path / "log").write_text(text)
+        with pytest.raises(InvalidArgument, match="too long, past 1,000 characters"):
+            read(tmp_path / "log")

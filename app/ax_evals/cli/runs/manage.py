@@ -17,7 +17,7 @@ app = App(name="runs", help="Import, show and compare runs.", version_flags=())
 app.command(
     "ax_evals.cli.runs.importing:import_logs",
     name="import",
-    help="Import runs from Inspect AI, promptfoo, JUnit XML or result JSONL.",
+    help="Import runs from Inspect AI, promptfoo, JUnit XML, result JSONL or a sheet.",
 )
 app.command("ax_evals.cli.runs.compare:compare", name="compare", help="Tell whether a run improved or regressed.")
 app.command("ax_evals.cli.runs.agreement:agreement", name="agreement", help="Check a run's grading against labels.")

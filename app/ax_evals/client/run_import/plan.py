@@ -9,7 +9,7 @@ from pathlib import Path
 from ax_evals.client.records import encode
 from ax_evals.client.run_import.matching import Wanted
 from ax_evals.errors import InvalidArgument
-from ax_evals.formats.runs.logs import LoggedRun
+from ax_evals.formats.runs.logs import LoggedRun, LogOptions
 from ax_evals.formats.runs.read import read_log
 from ax_evals.hashing import canon
 
@@ -29,7 +29,9 @@ class PlannedRun:
         return self.name or f"{_slug(self.log.label)}-{suffix}"
 
 
-def plan_runs(paths: Iterable[Path], name: str | None, metadata: Mapping[str, str]) -> list[PlannedRun]:
+def plan_runs(
+    paths: Iterable[Path], name: str | None, metadata: Mapping[str, str], options: LogOptions
+) -> list[PlannedRun]:
     by_content: dict[str, Path] = {}
     for path in paths:
         if not path.is_file() and path.exists():
@@ -39,11 +41,15 @@ def plan_runs(paths: Iterable[Path], name: str | None, metadata: Mapping[str, st
 
     plans = []
     for digest, path in by_content.items():
-        logs = read_log(path)
+        logs = read_log(path, options)
         if not logs:
             raise InvalidArgument(f"{path} holds no results.")
         for place, log in enumerate(logs):
-            import_id = hashlib.sha256(canon([digest, place, name, dict(metadata)])).hexdigest()[:32]
+            if options.scorers and log.metadata.get("harness") != "inspect":
+                raise InvalidArgument(f"--scorer is for Inspect AI logs, and {path} is not one.")
+            # Each of these makes another run of the same file.
+            choices = [choice for choice in (sorted(options.scorers), options.sheet) if choice]
+            import_id = hashlib.sha256(canon([digest, place, name, dict(metadata), *choices])).hexdigest()[:32]
             plans.append(PlannedRun(path, log, import_id, name, {**log.metadata, **metadata, "import_id": import_id}))
 
     if name and len(plans) > 1:
@@ -58,12 +64,13 @@ def plan_runs(paths: Iterable[Path], name: str | None, metadata: Mapping[str, st
 def _survey(plan: PlannedRun) -> None:
     trials = set()
     for case, result in plan.log.samples():
-        encode([case.input, case.expected, result], f"{plan.source}: {case.label}")
+        if case.identity not in plan.wanted:
+            if case.input is not None or case.expected is not None:
+                encode([case.input, case.expected], f"{plan.source}: {case.label}")
+            plan.wanted[case.identity] = Wanted.of(case)
         if (trial := (case.identity, result.get("trial", 1))) in trials:
             raise InvalidArgument(f"{plan.source}: {case.label} has trial {trial[1]} twice.")
         trials.add(trial)
-        if case.identity not in plan.wanted:
-            plan.wanted[case.identity] = Wanted.of(case)
     plan.results = len(trials)
     if not trials:
         raise InvalidArgument(f"{plan.source} holds no results.")

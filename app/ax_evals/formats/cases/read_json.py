@@ -1,7 +1,6 @@
 """JSON Lines and JSON documents, told apart by content and both read a row at a time."""
 
 import json
-import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any, TextIO
@@ -11,11 +10,7 @@ import msgspec
 from ax_evals.formats.cases.columns import is_case
 from ax_evals.formats.cases.document import cases_among
 from ax_evals.formats.cases.source import MAX_ROW_CHARACTERS, BadRow, Row, Source
-
-_READ_AHEAD = 2**16
-_SPACE = re.compile(r"\s*")
-# This decoder only finds where a value ends. It leaves numbers as text, which is faster and cannot fail.
-_find_end = json.JSONDecoder(parse_int=str, parse_float=str).raw_decode
+from ax_evals.formats.json_scanner import JsonScanner
 
 
 def read_json(text: TextIO, source: Source, *, named_as_lines: bool) -> Iterator[Row]:
@@ -24,7 +19,7 @@ def read_json(text: TextIO, source: Source, *, named_as_lines: bool) -> Iterator
     text.seek(start)
     if not head or _is_lines(head, source, named_as_lines):
         return ((number, _decode(line)) for number, line in enumerate(source.lines(text), 1) if not line.isspace())
-    return _Scanner(text, source).rows()
+    return _document_rows(text, source)
 
 
 def _is_lines(head: list[str], source: Source, named_as_lines: bool) -> bool:
@@ -83,87 +78,21 @@ def _explain(text: str, error: Exception) -> str:
     return str(error)
 
 
-class _Scanner:
-    """Walks the outer list or object of a document through a sliding window, counting lines."""
+def _document_rows(text: TextIO, source: Source) -> Iterator[Row]:
+    scanner = JsonScanner(
+        text, lambda problem, line: source.unreadable(f"not valid JSON: {problem}.", line), MAX_ROW_CHARACTERS
+    )
 
-    def __init__(self, text: TextIO, source: Source) -> None:
-        self._text = text
-        self._source = source
-        self._window = ""
-        self._at = 0
-        self._line = 1
+    def items() -> Iterator[Row]:
+        return ((line, _decode(scanner.value_text())) for line in scanner.items())
 
-    def rows(self) -> Iterator[Row]:
-        yield from self._items() if self._peek() == "[" else cases_among(self._lists(), self._source)
-        if self._peek():
-            raise self._invalid("more follows the end of the document; JSON Lines has each case on one line")
-
-    def _lists(self) -> Iterator[tuple[str, Iterator[Row]]]:
-        for _ in self._elements("{", "}"):
-            name = _decode(self._value()) if self._peek() == '"' else None
-            if not isinstance(name, str):
-                raise self._invalid("expected a name in double quotes")
-            self._take(":")
-            if self._peek() == "[":
-                yield name, self._items()
+    def lists() -> Iterator[tuple[str, Iterator[Row]]]:
+        for name in scanner.members():
+            if scanner.peek() == "[":
+                yield name, items()
             else:
-                self._value()
+                scanner.value_text()
 
-    def _items(self) -> Iterator[Row]:
-        for _ in self._elements("[", "]"):
-            self._peek()
-            yield self._line, _decode(self._value())
-
-    def _elements(self, opening: str, closing: str) -> Iterator[None]:
-        self._take(opening)
-        if self._peek() != closing:
-            yield
-            while self._peek() == ",":
-                self._take(",")
-                yield
-        self._take(closing)
-
-    def _value(self) -> str:
-        self._peek()
-        while True:
-            try:
-                _, end = _find_end(self._window, self._at)
-            except RecursionError:
-                raise self._invalid("it is nested too deeply") from None
-            except json.JSONDecodeError as error:
-                if not self._read_more():
-                    self._advance(error.pos)
-                    too_long = len(self._window) >= MAX_ROW_CHARACTERS and error.msg.startswith("Unterminated")
-                    raise self._invalid("a value is too long" if too_long else error.msg.removesuffix(" at")) from None
-            else:
-                # A number at the edge of the window may go on beyond it.
-                if len(self._window) - end > 2 or not self._read_more():
-                    value = self._window[self._at : end]
-                    self._advance(end)
-                    return value
-
-    def _peek(self) -> str:
-        while True:
-            if space := _SPACE.match(self._window, self._at):
-                self._advance(space.end())
-            if self._at < len(self._window) or not self._read_more():
-                return self._window[self._at : self._at + 1]
-
-    def _take(self, mark: str) -> None:
-        if (found := self._peek()) != mark:
-            raise self._invalid(f"expected {mark}" if found else "the file ends too early")
-        self._at += 1
-
-    def _advance(self, to: int) -> None:
-        self._line += self._window.count("\n", self._at, to)
-        self._at = to
-
-    def _read_more(self) -> bool:
-        unread = len(self._window) - self._at
-        more = self._text.read(max(_READ_AHEAD, unread)) if unread < MAX_ROW_CHARACTERS else ""
-        if more:
-            self._window, self._at = self._window[self._at :] + more, 0
-        return bool(more)
-
-    def _invalid(self, problem: str) -> Exception:
-        return self._source.unreadable(f"not valid JSON: {problem}.", self._line)
+    yield from items() if scanner.peek() == "[" else cases_among(lists(), source)
+    if scanner.peek():
+        raise scanner.invalid("more follows the end of the document; JSON Lines has each case on one line")

@@ -44,6 +44,9 @@ class Source:
     options: ImportOptions
     is_table: bool = False
     notes: list[str] = field(default_factory=list)
+    header_advice: str = (
+        "Name the input column with --input or, if the file has no header, all its columns with --columns."
+    )
 
     def note(self, note: str) -> None:
         if note not in self.notes:

@@ -53,10 +53,7 @@ def no_header(head: Sequence[Cells], source: Source) -> InvalidArgument:
     # A first row of long cells is probably a case, so the error message must not show it.
     seen = f" (the columns seem to be {listed(widest)})" if all(len(cell) <= 30 for cell in widest) else ""
     wanted = " or ".join(source.options.inputs or INPUT_NAMES)
-    return source.unreadable(
-        f"no header names a column {wanted}{seen}. Name the input column with --input or, "
-        "if the file has no header, all its columns with --columns."
-    )
+    return source.unreadable(f"no header names a column {wanted}{seen}. {source.header_advice}")
 
 
 def table_rows(rows: Iterable[Cells], header: Header, source: Source) -> Iterator[Row]:

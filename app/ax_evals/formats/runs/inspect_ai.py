@@ -1,20 +1,22 @@
 """Inspect AI logs: one run, whose epochs are its trials."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from typing import Any
 
+from ax_evals.errors import InvalidArgument
 from ax_evals.formats.keys import quotes_content
 from ax_evals.formats.runs.inspect_events import content_of, reply_of, transcript
 from ax_evals.formats.runs.inspect_scores import Scorers
-from ax_evals.formats.runs.logs import Json, LoggedCase, LoggedRun, Sample, instant, present, shaped_as
+from ax_evals.formats.runs.logs import Json, LoggedCase, LoggedRun, LogOptions, Sample, instant, present, shaped_as
 from ax_evals.formats.unpack import check_unpacked_size
+from ax_evals.records.runs import PASS_RATE
 
 KIND = "an Inspect AI log"
 
 # Inspect writes NaN and Infinity, which JSON lacks. They are kept as text.
-parse = partial(json.loads, parse_constant=str)
+DECODER = json.JSONDecoder(parse_constant=str)
 
 _STATUSES = {"success": "completed", "cancelled": "cancelled"}
 _ATTACHMENT = "attachment://"
@@ -24,20 +26,47 @@ def is_inspect_log(document: Any) -> bool:
     return isinstance(document, dict) and isinstance(document.get("eval"), dict) and "task" in document["eval"]
 
 
-def read_inspect(source: str, header: Json, logged_samples: Callable[[], Iterable[Json]]) -> LoggedRun:
+def read_inspect(
+    source: str, header: Json, logged_samples: Callable[[], Iterable[Json]], options: LogOptions
+) -> LoggedRun:
+    seen: Counter[str] = Counter()
+
     def samples() -> Iterator[Sample]:
+        seen.clear()
         for number, logged in enumerate(logged_samples(), 1):
             with shaped_as(KIND, f"{source}: sample {number}"):
                 sample = _with_attachments(logged, source)
-                converted = _case(sample, number), _result(sample, scorers)
-            yield converted
+                case, result = _case(sample, number), _result(sample, scorers)
+            seen[result["status"]] += 1
+            seen["partial"] += any(0 < each["score"] < 1 for each in scorers.verdicts(result["assertions"]))
+            yield case, result
+        if unknown := scorers.unknown():
+            raise InvalidArgument(
+                f"{source} has no scorer {unknown[0]!r}. It has: {', '.join(scorers.names) or 'none'}."
+            )
+        if seen["skipped"]:
+            notes.append(f"Samples that were invalidated, and count as skipped: {seen['skipped']:,}.")
+        if seen["completed"] and scorers.names and not (seen["passed"] or seen["failed"]):
+            notes.append(f"No scorer says whether a sample passed. Choose with --scorer: {', '.join(scorers.names)}.")
+
+    def reasons_to_differ(grader: str) -> list[str]:
+        is_rate, deciding = grader == PASS_RATE, len(scorers.decided_by)
+        reasons = {
+            f"samples with an error ({seen['error']:,}) count as failures here": is_rate and seen["error"],
+            f"invalidated samples ({seen['skipped']:,}) are left out here": seen["skipped"],
+            f"samples with partial credit ({seen['partial']:,}) do not pass": is_rate and seen["partial"],
+            f"a sample must pass all {deciding} scorers, unless --scorer names one": is_rate and deciding > 1,
+            f"samples with no verdict ({seen['completed']:,}) are left out here": is_rate and seen["completed"],
+            "epochs are averaged here, and the task reduced them another way": other_reducer,
+        }
+        return [reason for reason, holds in reasons.items() if holds]
 
     with shaped_as(KIND, source):
-        spec, stats, scorers = header["eval"], header.get("stats") or {}, Scorers(header)
-        notes = []
+        spec, stats, scorers = header["eval"], header.get("stats") or {}, Scorers(header, options.scorers)
+        notes: list[str] = []
         if header.get("status", "started") == "started":
             notes.append("Inspect had not finished this log, so the run is marked failed.")
-        if set((spec.get("config") or {}).get("epochs_reducer") or ()) - {"mean"}:
+        if other_reducer := bool(set((spec.get("config") or {}).get("epochs_reducer") or ()) - {"mean"}):
             notes.append("A case's trials are averaged here, which is not the epoch reducer that the task used.")
         # Task arguments, the plan and the log's own metadata can all hold answers, so none is copied.
         metadata = present(
@@ -55,6 +84,8 @@ def read_inspect(source: str, header: Json, logged_samples: Callable[[], Iterabl
             started_at=instant(stats.get("started_at") or spec.get("created")),
             finished_at=instant(stats.get("completed_at")),
             notes=notes,
+            own_figures=scorers.own_figures,
+            reasons_to_differ=reasons_to_differ,
         )
 
 
@@ -104,10 +135,13 @@ def _case(sample: Json, number: int) -> LoggedCase:
 
 
 def _result(sample: Json, scorers: Scorers) -> Json:
-    assertions = list(scorers.assertions(sample))
-    verdicts = [assertion["passed"] for assertion in assertions if "passed" in assertion]
+    invalidation = sample.get("invalidation")
+    assertions = [] if invalidation else list(scorers.assertions(sample))
+    verdicts = [assertion["passed"] for assertion in scorers.verdicts(assertions)]
     error = (sample.get("error") or {}).get("message")
-    if sample.get("error"):
+    if invalidation:
+        status = "skipped"
+    elif sample.get("error"):
         status = "error"
     elif verdicts:
         status = "passed" if all(verdicts) else "failed"
@@ -128,5 +162,5 @@ def _result(sample: Json, scorers: Scorers) -> Json:
         cost_usd=sum(costs) if costs else None,
         tokens=tokens if usages else None,
         assertions=assertions,
-        events=transcript(sample),
+        events=transcript(sample) + ([{"type": "invalidation", "data": invalidation}] if invalidation else []),
     )

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ax_evals.errors import InvalidArgument
 from ax_evals.formats.runs import inspect_ai
-from ax_evals.formats.runs.logs import FORMATS, Json, LoggedRun, shaped_as
+from ax_evals.formats.runs.logs import FORMATS, Json, LoggedRun, LogOptions, shaped_as
 from ax_evals.formats.unpack import check_unpacked_size
 
 if sys.version_info >= (3, 14):
@@ -38,11 +38,11 @@ def _member(archive: zipfile.ZipFile, name: str) -> Json:
     with archive.open(name) as packed, closing(io.BytesIO()) as unpacked:
         # Read in small steps, so that a file that understates its size is cut off there and fails its checksum.
         shutil.copyfileobj(packed, unpacked, 4096)
-        member: Json = inspect_ai.parse(unpacked.getvalue())
+        member: Json = inspect_ai.DECODER.decode(unpacked.getvalue().decode("utf-8-sig"))
         return member
 
 
-def read_inspect_archive(path: Path) -> LoggedRun:
+def read_inspect_archive(path: Path, options: LogOptions) -> LoggedRun:
     with _archive(path) as archive, shaped_as(inspect_ai.KIND, str(path)):
         names = set(archive.namelist())  # A retried sample is written twice, and the later member counts.
         header_name = next((name for name in ("header.json", "_journal/start.json") if name in names), None)
@@ -61,4 +61,4 @@ def read_inspect_archive(path: Path) -> LoggedRun:
             for member in members:
                 yield _member(archive, member.string)
 
-    return inspect_ai.read_inspect(str(path), header, samples)
+    return inspect_ai.read_inspect(str(path), header, samples, options)

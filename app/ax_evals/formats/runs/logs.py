@@ -6,15 +6,26 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
+import msgspec
+
 from ax_evals.errors import InvalidArgument
 
-FORMATS = "an Inspect AI log (.eval or .json), promptfoo's JSON output, a JUnit XML report, or results as JSON Lines"
+FORMATS = (
+    "an Inspect AI log (.eval or .json), promptfoo's JSON output, a JUnit XML report, "
+    "or results as JSON Lines, .csv or .xlsx"
+)
 
 Json = dict[str, Any]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class LoggedCase:
+@dataclass(frozen=True, kw_only=True)
+class LogOptions:
+    scorers: Sequence[str] = ()  # Those that decide whether an Inspect sample passed.
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+class LoggedCase(msgspec.Struct, frozen=True, kw_only=True):
     """A case as the log knows it."""
 
     identity: Hashable  # The same for all trials of one case, and different for every other case.
@@ -24,7 +35,7 @@ class LoggedCase:
     input: Any = None
     input_forms: Sequence[Any] = ()  # How a dataset might spell the input, likeliest first.
     expected: Any = None
-    metadata: Json = field(default_factory=dict)
+    metadata: Json = {}
 
 
 Sample = tuple[LoggedCase, Json]
@@ -40,6 +51,10 @@ class LoggedRun:
     started_at: str | None = None
     finished_at: str | None = None
     notes: Sequence[str] = ()
+    # The figures that the log states for itself, by our grader's name or PASS_RATE, each with the log's name for it.
+    own_figures: dict[str, tuple[str, float]] = field(default_factory=dict)
+    # What could make our figure for a grader differ from the log's. It is known after a pass over the samples.
+    reasons_to_differ: Callable[[str], list[str]] = lambda grader: []
 
 
 def present(**fields: Any) -> Json:

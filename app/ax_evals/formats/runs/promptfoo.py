@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from hashlib import sha256
 from typing import Any
 
-from ax_evals.errors import InvalidArgument
 from ax_evals.formats.cases.columns import EXPECTED_NAMES
 from ax_evals.formats.keys import quotes_content
 from ax_evals.formats.runs.logs import Json, LoggedCase, LoggedRun, Sample, instant, present, shaped_as
@@ -15,13 +14,18 @@ from ax_evals.hashing import canon
 KIND = "promptfoo output"
 
 _ERRORED = 2  # In `failureReason`. `error` cannot tell, since it is also set on a plain failure.
-_VARIABLE = re.compile(r"\{\{\s*(\w+)")
+_TEMPLATE_TAG = re.compile(r"\{[{%]([^{}]*)[%}]\}")
+_VARIABLE = re.compile(r"""(?<![\w.'"])[^\W\d]\w*""")
 _ONE_VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _URL_SECRETS = re.compile(r"(?<=://)[^/]*@|[?#].*", re.DOTALL)
 
 
-def is_promptfoo_output(document: Any) -> bool:
-    return isinstance(document, dict) and isinstance(document.get("results"), dict) and "results" in document["results"]
+def is_promptfoo_output(document: Json) -> bool:
+    """The command line wraps the summary in `results`. The library's `evaluate` returns it bare."""
+    results = document.get("results")
+    if isinstance(results, dict):
+        return "results" in results
+    return isinstance(results, list) and any(isinstance(row, dict) and "success" in row for row in results[:1])
 
 
 def is_promptfoo_row(row: Any) -> bool:
@@ -30,14 +34,15 @@ def is_promptfoo_row(row: Any) -> bool:
 
 def read_promptfoo(source: str, document: Json) -> list[LoggedRun]:
     with shaped_as(KIND, source):
-        summary = document["results"]
-        if summary.get("version", 3) < 3:
-            raise InvalidArgument(f"{source} is in promptfoo's old output format. Export it from a current release.")
+        summary = document["results"] if isinstance(document["results"], dict) else document
         columns: dict[int, list[Json]] = defaultdict(list)
-        for row in sorted(summary["results"], key=lambda row: (int(row["promptIdx"]), int(row["testIdx"]))):
+        for row in sorted(_numbered(summary["results"]), key=lambda row: (int(row["promptIdx"]), int(row["testIdx"]))):
             columns[row["promptIdx"]].append(row)
-        templates = {row["prompt"].get("label", "") for rows in columns.values() for row in rows}
-        prompted = {name for template in templates for name in _VARIABLE.findall(template)}
+        prompt_labels = {row["prompt"].get("label", "") for rows in columns.values() for row in rows}
+        listed = summary.get("prompts") or ((summary.get("table") or {}).get("head") or {}).get("prompts") or ()
+        templates = [*prompt_labels, *(prompt.get("raw", "") for prompt in listed)]
+        tags = (tag for template in templates for tag in _TEMPLATE_TAG.findall(template))
+        prompted = {name for tag in tags for name in _VARIABLE.findall(tag)} or _quoted_variables(summary["results"])
         # A prompt's default label is its text, and the config holds the answers. Only a label given by hand is copied.
         prompts = (document.get("config") or {}).get("prompts")
         labels = {p.get("label") for p in prompts if isinstance(p, dict)} if isinstance(prompts, list) else set()
@@ -50,7 +55,7 @@ def read_promptfoo(source: str, document: Json) -> list[LoggedRun]:
             prompt = prompt if prompt in labels else sha256(canon(prompt)).hexdigest()[:8]
             runs.append(
                 LoggedRun(
-                    label=f"{provider}-{prompt}" if len(templates) > 1 else provider,
+                    label=f"{provider}-{prompt}" if len(prompt_labels) > 1 else provider,
                     metadata=present(harness="promptfoo", harness_version=version, provider=provider, prompt=prompt),
                     samples=list(_samples(rows, prompted)).copy,
                     started_at=instant(summary.get("timestamp")),
@@ -58,6 +63,41 @@ def read_promptfoo(source: str, document: Json) -> list[LoggedRun]:
                 )
             )
         return runs
+
+
+def _numbered(rows: list[Json]) -> list[Json]:
+    """Before version 3 of the format, a row names neither its test nor its column."""
+    columns: dict[bytes, int] = {}
+    tests: Counter[int] = Counter()
+    checks: dict[bytes, list[Json]] = {}
+    old = [row for row in rows if "testCase" not in row]
+    for row in old:
+        row["prompt"].setdefault("label", row["prompt"].get("display", ""))
+        column = columns.setdefault(canon([row["provider"], row["prompt"]["label"]]), len(columns))
+        components = (row.get("gradingResult") or {}).get("componentResults") or ()
+        asserted = [component["assertion"] for component in components if component.get("assertion")]
+        row |= {"promptIdx": column, "testIdx": tests[column], "testCase": {"vars": row["vars"], "assert": asserted}}
+        tests[column] += 1
+        if asserted:
+            checks[canon(row["vars"])] = asserted
+    for row in old:  # A row that ended in an error was never graded, but it is the same test.
+        row["testCase"]["assert"] = row["testCase"]["assert"] or checks.get(canon(row["vars"]))
+    return rows
+
+
+def _quoted_variables(rows: list[Json]) -> set[str]:
+    """With no template to read, a variable is part of the prompt if every rendered prompt holds it."""
+    found = []
+    for row in rows:
+        text, quoted = str(row["prompt"].get("raw")), set()
+        values = {name: str(value) for name, value in (row["testCase"].get("vars") or {}).items()}
+        # The longest first, so that an answer is not found inside the passage that it comes from.
+        for name in sorted(values, key=lambda name: -len(values[name])):
+            if values[name] and values[name] in text:
+                text = text.replace(values[name], "\0")
+                quoted.add(name)
+        found.append(quoted)
+    return set.intersection(*found) if found else set()
 
 
 def _samples(rows: list[Json], prompted: set[str]) -> Iterator[Sample]:
@@ -157,7 +197,8 @@ def _result(row: Json, shared_names: set[str]) -> Json:
         scores={} if errored else present(score=row.get("score")) | scores,
         output=response.get("output"),
         error=row.get("error") if errored else None,
-        latency_ms=row.get("latencyMs"),
+        # For a cached reply the row times the cache. Newer releases keep the first call's time in the reply.
+        latency_ms=(response if response.get("cached") else row).get("latencyMs"),
         cost_usd=row.get("cost"),
         tokens=present(input=usage.get("prompt"), output=usage.get("completion"), total=usage.get("total")) or None,
         assertions=assertions,

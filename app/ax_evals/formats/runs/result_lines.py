@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from math import isinf, isnan
 from typing import Annotated, Any
 
 import msgspec
 
 from ax_evals.errors import InvalidArgument
+from ax_evals.formats.cases.source import BadRow
 from ax_evals.formats.keys import quotes_content
 from ax_evals.formats.runs.logs import Json, LoggedCase, LoggedRun, Sample
 from ax_evals.hashing import canon
@@ -63,8 +65,9 @@ def read_result_lines(source: str, label: str, rows: Callable[[], Iterable[tuple
 
 def _sample(place: str, row: Any, seen: Counter[object]) -> Sample:
     if not isinstance(row, dict):
-        raise ValueError("a result is a JSON object")
-    row = {name.lower(): value for name, value in row.items() if value is not None}
+        raise ValueError(str(row) if isinstance(row, BadRow) else "a result is a JSON object")
+    # NaN is how pandas writes a missing value of any type, and the only value that differs from itself.
+    row = {name.lower(): value for name, value in row.items() if value is not None and value == value}
     if unknown := row.keys() - _FIELDS:
         raise ValueError(f"unknown field {', '.join(sorted(unknown))}; use {', '.join(_Line.__struct_fields__)}")
     row["status"] = str(row.get("status")).strip().lower()
@@ -93,5 +96,13 @@ def _sample(place: str, row: Any, seen: Counter[object]) -> Sample:
     )
     result = {name: value for name, value in row.items() if name not in _ABOUT_THE_CASE and name not in _READ_ONLY}
     if line.scores:
-        result["scores"] = {grader: float(score) for grader, score in line.scores.items() if score is not None}
+        result["scores"] = dict(_scores(line.scores))
     return case, result
+
+
+def _scores(scores: dict[str, float | bool | None]) -> Iterator[tuple[str, float]]:
+    for grader, score in scores.items():
+        if score is not None and not isnan(score):
+            if isinf(score):
+                raise ValueError(f"scores.{grader} must be finite")
+            yield grader, float(score)
