@@ -1,5 +1,7 @@
 """How each `ax` command is run: as a process, from its start to its exit."""
 
+from functools import partial
+from bench.caller import new_organizations
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -99,6 +101,19 @@ def _named(prefix: str) -> Callable[[Site, Path], Words]:
     return lambda *_: [unique(prefix)]
 
 
+def _something_new(kind: str, verb: str, site: Site, _: Path) -> tuple[str, str]:
+    if kind == "run":
+        made = site.new_run(0).ids["run_id"]
+    else:
+        made = site.caller.record(f"{kind}_create", values={"name": unique(kind)})["id"]
+    return made, unique(kind) if verb == "rename" else "--yes"
+
+
+def _new_organization(site: Site, _: Path) -> tuple[str, str]:
+    new_organizations(site.host, name := unique("leaving"))
+    return name, "--yes"
+
+
 _PULL = (*_DATASET, "--version", VERSION, "--reveal")
 
 # Those that only read come first.
@@ -131,6 +146,15 @@ COMMANDS = {
         prints="completed",
     ),
     "runs import": Command(_import_run, sized=True),
+    **{
+        f"{kind}s {verb}": Command(partial(_something_new, kind, verb))
+        for kind in ("agent", "eval", "dataset", "run")
+        for verb in ("rename", "delete")
+    },
+    "datasets erase": Command(
+        lambda site, _: (site.keys[0], "--dataset", site.new_dataset(filled=True).ids["dataset_id"], "--reason", "Asked"),
+        sized=True,
+    ),
     "clients create": Command(_named("client")),
     "clients rotate": Command(lambda site, _: [a_client(site)["client_id"]]),
     "clients revoke": Command(lambda site, _: [a_client(site)["client_id"]]),
@@ -138,6 +162,8 @@ COMMANDS = {
     "logout": Command(_after(("login", "--no-browser")), prints="Signed out"),
     "migrate": Command(prints="up to date"),
     "admin org-create": Command(_named("organization")),
+    "admin org-delete": Command(_new_organization),
+    "admin user-delete": Command(lambda site, _: (site.new_member()[0], "--yes")),
     "admin org-set": Command(_given(ORGANIZATION, "--agent-evals")),
     "admin user-add": Command(lambda *_: (f"{unique('added')}@example.com", "--org", ORGANIZATION)),
     "admin user-remove": Command(_a_member),

@@ -201,6 +201,17 @@ OPERATIONS: dict[str, Entry] = {
     "eval_overview": Entry(),
     "eval_result_samples": Entry(lambda site: {"case_keys": site.keys[:5]}, holds=lambda _, answer: answer),
     "eval_result_trials": Entry(_a_result),
+    "agent_delete": Entry(_id_of("agent", _named("agent"))),
+    "eval_delete": Entry(_id_of("eval", _named("eval"))),
+    "eval_run_rename": Entry(lambda site: {"run_id": site.new_run(0).ids["run_id"], "name": unique("run")}),
+    "dataset_cases_erase": Entry(
+        lambda site: {
+            "dataset_id": site.new_dataset(filled=True).ids["dataset_id"],
+            "case_keys": site.keys[:1],
+            "reason": "Asked for",
+        },
+        grows=True,
+    ),
     "eval_labels_record": Entry(
         lambda site: {"labels": [{"case_key": site.keys[0], "passed": True, "comment": unique("comment")}]},
         holds=lambda _, answer: answer["record"]["recorded"] == 1,

@@ -18,7 +18,7 @@ create unique index dataset_name on datasets (org_id, eval_id, name) where name 
 create index datasets_by_age on datasets (org_id, eval_id, created_at, id) where created_at is not null;
 comment on index dataset_name is 'A dataset of this eval already has that name. Use it, or choose another name.';
 alter table datasets enable row level security;
-grant select, insert, update (name, description, metadata, archived, max_test_runs, updated_at), delete on datasets to ax_request;
+grant select, insert, update (name, description, metadata, archived, max_test_runs, updated_at) on datasets to ax_request;
 create policy own_org on datasets to ax_request using (org_id = (select evals_org()));
 
 -- One row for each dataset, with its numbers of active cases by split. `edition` goes up by one at each publish.

@@ -76,6 +76,7 @@ create table result_contents (
     error text not null,
     assertions text not null,
     events text not null,
+    erased boolean not null default false,
     primary key (org_id, run_id, case_key, trial),
     foreign key (org_id, run_id) references runs on delete cascade
 ) with (toast_tuple_target = 8160);

@@ -3,15 +3,26 @@
 -- Hidden results are paired only with each other, and only if both runs have finished on the very same test cases.
 -- Otherwise a sum over those in common, less a run's own total, would be the outcome of the rest.
 
--- The split in which a run's version holds a case, or null if it does not.
+-- Whether two runs were given the very same cases. An erased case is no longer given.
+create function had_the_same_cases(a runs, b runs) returns boolean language plpgsql stable as $$
+begin
+    return (a.dataset_id, a.version) = (b.dataset_id, b.version) and (a.content_hash is null
+        or not exists (select from erased_contents where org_id = a.org_id and dataset_id = a.dataset_id));
+end $$;
+revoke execute on function had_the_same_cases from public;
+
+-- The split in which a run's version holds a case, or null if it does not or the case is erased.
 create function split_in_version(run runs, wanted_key text, fingerprint bigint) returns text
 language plpgsql stable as $$
 begin
     return (
-        select split from snapshot_rows
+        select split from snapshot_rows s
         where org_id = run.org_id and dataset_id = run.dataset_id and case_key = wanted_key
             and from_version <= run.version and to_version > run.version and run.content_hash is not null
-            and case_fingerprint(case_key, body_digest) = fingerprint
+            and case_fingerprint(case_key, body_digest) = fingerprint and not exists (
+                select from erased_contents e
+                where (e.org_id, e.dataset_id, e.content_id) = (s.org_id, s.dataset_id, s.content_id) offset 0
+            )
     );
 end $$;
 revoke execute on function split_in_version from public;
@@ -76,7 +87,7 @@ begin
     end if;
 
     base_has_tag := case when tag is not null then tagged(base_run, tag) end;
-    same_version := (base.dataset_id, base.version) = (candidate.dataset_id, candidate.version);
+    same_version := had_the_same_cases(base, candidate);
     select array_agg(concat_ws(' ', split, reason)), array_agg(case when reason is null then base_place else 0 end),
         array_agg(case when reason is null then place else 0 end)
     into labels, base_places, places

@@ -5,7 +5,7 @@
 create function covers(base runs, candidate runs, wanted_split text, candidate_ran value_totals[]) returns boolean
 language plpgsql stable cost 1000 as $$
 declare
-    same_version constant boolean := (base.dataset_id, base.version) = (candidate.dataset_id, candidate.version);
+    same_version constant boolean := had_the_same_cases(base, candidate);
     counts constant json := (
         select case_counts from versions
         where org_id = base.org_id and dataset_id = base.dataset_id and version = base.version

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from cyclopts import App, Parameter
 
-from ax_evals.cli.output import say, warn
+from ax_evals.cli.confirming import Yes, confirm
+from ax_evals.cli.output import plural, say, warn
 from ax_evals.errors import InvalidArgument
 from ax_evals.records.identity import Role
 from ax_evals.server.core.access import Scope
@@ -94,6 +95,34 @@ def user_remove(email: str, /, *, org: Org) -> None:
 
 
 @app.command
+def user_delete(email: str, /, *, org: str | None = None, yes: Yes = False) -> None:
+    """Delete a person's account from the service. What they recorded stays, with no name or address.
+
+    Args:
+        org: One of their organizations. Needed only if several accounts use the address.
+    """
+    from ax_evals.server.identity import operator
+
+    user_id = _in_database(lambda session: _account(session, email, org))
+    confirm(f"This deletes the account of {email}, with its memberships, tokens and connected apps.", email, yes=yes)
+    _in_database(lambda session: operator.delete_user(session, user_id))
+    say(f"Deleted the account of {email}.")
+
+
+@app.command
+def org_delete(name: str, /, *, yes: Yes = False) -> None:
+    """Delete an organization with all of its data, and the people whom no other organization knows."""
+    from ax_evals.server.identity import operator
+
+    org_id = _in_database(lambda session: operator.find_organization(session, name))
+    holds = _in_database(lambda session: operator.organization_holds(session, org_id))
+    held = ", ".join(plural(count, kind.removesuffix("s")) for kind, count in holds.items())
+    confirm(f"This deletes the organization {name}, with {held} and its audit log.", name, yes=yes)
+    _in_database(lambda session: operator.delete_organization(session, org_id))
+    say(f"Deleted the organization {name}.")
+
+
+@app.command
 def password_reset(email: str, /, *, org: str | None = None, password_stdin: PasswordStdin = False) -> None:
     """Print a new random password for a person, and revoke their sessions, tokens and connected apps.
 
@@ -105,11 +134,7 @@ def password_reset(email: str, /, *, org: str | None = None, password_stdin: Pas
     password = _read_password() if password_stdin else token_urlsafe(15)
 
     async def reset(session: "Session") -> None:
-        if org is None:
-            user_id = await operator.find_account(session, email)
-        else:
-            user_id = await operator.find_member(session, await operator.find_organization(session, org), email)
-        await operator.reset_password(session, user_id, password)
+        await operator.reset_password(session, await _account(session, email, org), password)
 
     _in_database(reset)
     warn(f"Reset the password of {email}. {_REVOKED}")
@@ -139,6 +164,14 @@ def token_create(
     say(_in_database(create))
 
 
+async def _account(session: "Session", email: str, org: str | None) -> str:
+    from ax_evals.server.identity import operator
+
+    if org is None:
+        return await operator.find_account(session, email)
+    return await operator.find_member(session, await operator.find_organization(session, org), email)
+
+
 def _read_password() -> str:
     from ax_evals.server.identity.passwords import check_new_password
 
@@ -157,7 +190,10 @@ def _in_database(action: Callable[["Session"], Awaitable[T]]) -> T:
 
     async def run(url: str) -> T:
         await migrate.migrate(url)
-        async with Database.open(load_settings(database_url=url)) as database, database.transaction("none") as session:
+        async with (
+            Database.open(load_settings(database_url=url)) as database,
+            database.transaction("none", bulk=True) as session,
+        ):
             return await action(session)
 
     settings = load_settings()

@@ -4,7 +4,9 @@ from ax_evals.cli.options import ANY_ORG, InOrg
 from ax_evals.cli.output import print_created, print_rows
 from ax_evals.records.catalog import Agent
 
-app = App(name="agents", help="List and create agents.")
+app = App(name="agents", help="List, create, rename and delete agents.")
+app.command("ax_evals.cli.removing:rename_agent", name="rename", help="Rename an agent.")
+app.command("ax_evals.cli.removing:delete_agent", name="delete", help="Delete an agent, with all that it holds.")
 
 
 @app.command(name="list")

@@ -4,7 +4,9 @@ from ax_evals.cli.options import InAgent
 from ax_evals.cli.output import print_created, print_rows
 from ax_evals.records.catalog import Eval
 
-app = App(name="evals", help="List and create evals.")
+app = App(name="evals", help="List, create, rename and delete evals.")
+app.command("ax_evals.cli.removing:rename_eval", name="rename", help="Rename an eval.")
+app.command("ax_evals.cli.removing:delete_eval", name="delete", help="Delete an eval, with all that it holds.")
 
 
 @app.command(name="list")

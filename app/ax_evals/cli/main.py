@@ -50,8 +50,8 @@ for parent, name, target, summary in (
     (app, "login", "login:login", "Sign in through the browser."),
     (app, "logout", "login:logout", "End the stored sign-in."),
     (app, "whoami", "login:whoami", "Show the user, organization and scopes in use."),
-    (app, "agents", "agents:app", "List and create agents."),
-    (app, "evals", "evals:app", "List and create evals."),
+    (app, "agents", "agents:app", "List, create, rename and delete agents."),
+    (app, "evals", "evals:app", "List, create, rename and delete evals."),
     (app, "clients", "clients:app", "Manage OAuth clients and service accounts."),
     (app, "run", "run:app", "Run a task over a dataset, grade it, and say whether it improved."),
     (app, "runs", "runs.manage:app", "Import, show and compare runs."),
@@ -70,6 +70,9 @@ for parent, name, target, summary in (
     (datasets, "verify", "datasets.pull:verify", "Check pulled files against ax.lock, offline."),
     (datasets, "diff", "datasets.review:diff", "Show what changed between versions."),
     (datasets, "check", "datasets.review:check", "Find leaks, duplicates and conflicts."),
+    (datasets, "rename", "removing:rename_dataset", "Rename a dataset."),
+    (datasets, "delete", "removing:delete_dataset", "Delete a dataset, with its versions and runs."),
+    (datasets, "erase", "removing:erase", "Destroy cases' content, in every version and run."),
 ):
     parent.command(f"ax_evals.cli.{target}", name=name, help=summary)
 

@@ -105,7 +105,7 @@ class DatasetVersion:
         return {row["case_key"]: row["split"] for row in rows}
 
     def cases(self, split: str | None = None, *, allow_redacted: bool = False) -> Iterator[Case]:
-        """The cases in key order. A hidden one is an error, so that no harness is ever scored on `None`."""
+        """The cases in key order, less any erased. A hidden one is an error, so that nothing is scored on `None`."""
         # Page by page: a stream would not stay open for the hours that a harness may take, and a file would put test
         # cases on the disk.
         client = self.client.patient
@@ -114,6 +114,8 @@ class DatasetVersion:
             if first and first[0]["redacted_held_out"]:
                 raise self._hidden()
         for row in client.rows("dataset_version_cases", **self.address, split=split):
+            if row.get("erased"):
+                continue
             case = msgspec.convert(row, Case)
             if case.redacted_held_out and not allow_redacted:
                 raise self._hidden()

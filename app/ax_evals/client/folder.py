@@ -30,6 +30,8 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.removed: list[Path] = []
+        self.erased: dict[Path, list[str]] = {}
+        """The keys of the erased cases in each file that was pulled or verified."""
 
     def redacted_file(self, stem: str) -> Path:
         return self.path / "datasets" / f"{stem}.jsonl"
@@ -81,6 +83,7 @@ class Folder:
         paths = [path for path in (self.redacted_file(stem), self.test_file(stem)) if path.exists()]
         for path in paths:
             snapshot = SnapshotFile(str(path), revealed=path == self.test_file(stem))
+            self.erased[path] = snapshot.erased
             with path.open("rb") as file:
                 for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), b""), 1):
                     if snapshot.add(line) != line:
@@ -101,6 +104,7 @@ class Folder:
         path.parent.mkdir(parents=True, exist_ok=True)
         file = staged.enter_context(replacing(path, private=revealed))
         snapshot = SnapshotFile(f"The download of {path.name}", revealed=revealed)
+        self.erased[path] = snapshot.erased
         for chunk in version.export("test" if revealed else None, redact=not revealed):
             lines = chunk.splitlines()
             file.write(b"".join(map(snapshot.add, lines)))

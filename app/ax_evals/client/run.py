@@ -129,6 +129,7 @@ class Run:
             return True
         version = {**self._eval_address, "dataset_id": self.info["dataset_id"], "version": self.info["version"]}
         cases = list(self.client.patient.rows("dataset_case_keys", CaseKey, **version, page_size=KEYS_PAGE_SIZE))
+        cases = [case for case in cases if not case.get("erased")]
         trials = Counter(case_key for case_key, _ in stored)
         begun = {case["split"] for case in cases if case["case_key"] in trials}
         return len({trials[case["case_key"]] for case in cases if case["split"] in begun}) > 1

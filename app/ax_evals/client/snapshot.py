@@ -2,6 +2,7 @@
 
 from collections import Counter
 from hashlib import sha256
+from typing import Annotated
 
 import msgspec
 
@@ -10,7 +11,15 @@ from ax_evals.client.records import Case
 from ax_evals.hashing import body_digest, canon, case_digest, content_digest, shown
 from ax_evals.records.datasets import SPLITS
 
-_decode = msgspec.json.Decoder(Case).decode
+
+class _Row(Case, frozen=True, gc=False):
+    """An erased case has no content, and in its place the digest that it had."""
+
+    erased: bool | msgspec.UnsetType = msgspec.UNSET
+    body_digest: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")] | msgspec.UnsetType = msgspec.UNSET
+
+
+_decode = msgspec.json.Decoder(_Row).decode
 _encode = msgspec.json.Encoder().encode
 
 
@@ -23,6 +32,7 @@ class SnapshotFile:
         self._splits = {split: sha256() for split in SPLITS}
         self._counts: Counter[str] = Counter()
         self._bytes = sha256()
+        self.erased: list[str] = []
 
     @property
     def sha256(self) -> str:
@@ -41,6 +51,13 @@ class SnapshotFile:
             spelled = _encode(
                 {"case_key": case.case_key, "split": "test", "tags": case.tags, "redacted_held_out": True}
             )
+        elif case.erased and case.body_digest:
+            self._splits[case.split].update(
+                case_digest(case.case_key, case.split, case.tags, bytes.fromhex(case.body_digest))
+            )
+            self.erased.append(case.case_key)
+            row = {"case_key": case.case_key, "split": case.split, "tags": case.tags, "redacted_held_out": False}
+            spelled = _encode(row | {"erased": True, "body_digest": case.body_digest})
         else:
             body = body_digest(canon(case.input), canon(case.expected), canon(case.metadata or {}))
             self._splits[case.split].update(case_digest(case.case_key, case.split, case.tags, body))
@@ -60,7 +77,8 @@ class SnapshotFile:
                 raise self.mismatch(f"it has {self._counts[split]:,} {split} cases, not {pin.case_counts[split]:,}")
             if (self._revealed or split != "test") and shown(self._splits[split].digest()) != pin.split_hashes[split]:
                 raise self.mismatch(f"its {split} cases differ from those of version {pin.version}")
-        if not self._revealed and self.sha256 != pin.file_sha256:
+        # An erasure changes the file but not the cases' hashes, so a lock from before it still holds.
+        if not self._revealed and not self.erased and self.sha256 != pin.file_sha256:
             raise self.mismatch("its SHA-256 is not the one in the lock")
 
     def mismatch(self, problem: str) -> HashMismatch:

@@ -9,6 +9,7 @@ from ax_evals.records.meaning import Meaning
 
 Split = Literal["train", "validation", "test"]
 HeldOut = Annotated[int, Meaning("Hidden test cases that this reply leaves out")]
+Erased = Annotated[bool, Meaning("Only there if an admin has destroyed its content")]
 SPLITS: tuple[Split, ...] = get_args(Split)
 DraftRevision = Annotated[int, Meaning("Grows whenever the draft's active cases change")]
 
@@ -34,7 +35,7 @@ class Dataset(TypedDict):
     updated_at: str
 
 
-class SnapshotRow(TypedDict):
+class CaseRow(TypedDict):
     case_key: str
     split: NotRequired[Split]
     tags: NotRequired[list[str]]
@@ -42,9 +43,14 @@ class SnapshotRow(TypedDict):
     expected: NotRequired[Any]
     metadata: NotRequired[dict[str, Any]]
     redacted_held_out: Annotated[bool, Meaning("If true, input, expected and metadata are left out")]
+    erased: NotRequired[Erased]
 
 
-class Case(SnapshotRow):
+class SnapshotRow(CaseRow):
+    body_digest: NotRequired[Annotated[str, Meaning("Of an erased case, in hex, so that hashes can still be checked")]]
+
+
+class Case(CaseRow):
     id: NotRequired[str]
     active: NotRequired[bool]
     created_at: NotRequired[str]
@@ -90,6 +96,7 @@ class Version(TypedDict):
     created_at: str
     test_exposure: Annotated[Exposure | None, Meaning("Test cases found leaked at publishing")]
     revealed: Annotated[bool, Meaning("Whether this caller sees its test cases")]
+    has_erased_cases: bool
     reveal_count: int
     test_run_count: Annotated[int, Meaning("Runs that scored a version which shares a test input with this one")]
 
@@ -103,6 +110,7 @@ class SnapshotPage(TypedDict):
 class CaseKey(TypedDict):
     case_key: str
     split: Split
+    erased: NotRequired[Erased]
 
 
 class CaseChange(TypedDict):
@@ -151,3 +159,20 @@ class Reveal(TypedDict):
     client_id: str | None
     reason: str | None
     created_at: str
+
+
+class Erasure(TypedDict):
+    cases: int
+    results: int
+    labels: int
+
+
+class Deletion(TypedDict):
+    id: str
+    name: str
+    deleted: Annotated[bool, Meaning("False after a dry run")]
+    evals: int
+    datasets: int
+    cases: Annotated[int, Meaning("The drafts' active ones")]
+    versions: int
+    runs: int

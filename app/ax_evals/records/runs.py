@@ -90,6 +90,7 @@ class Result(TypedDict):
     expected: NotRequired[Any]
     tags: NotRequired[list[str]]
     redacted_held_out: Annotated[bool, Meaning("If true, it has only its ids, key, trial and split")]
+    erased: NotRequired[Erased]
 
 
 class ResultPage(TypedDict):

@@ -54,9 +54,10 @@ def count_cases(version: DatasetVersion, plan: Plan) -> dict[str, int]:
     counts: Mapping[str, Any] | None = version.info["case_counts"]
     if counts is None:
         raise FailedPrecondition(f"Version {version.number} has no snapshot, so there are no cases to run.")
-    if plan.limit:
+    if plan.limit or version.info["has_erased_cases"]:
         keys = version.client.rows("dataset_case_keys", **version.address, page_size=KEYS_PAGE_SIZE)
-        counts = Counter(islice((row["split"] for row in keys if row["split"] in plan.splits), plan.limit))
+        splits = (row["split"] for row in keys if row["split"] in plan.splits and not row.get("erased"))
+        counts = Counter(islice(splits, plan.limit))
     found: dict[str, int] = {split: counts[split] for split in SPLITS if split in plan.splits and counts[split]}
     if found:
         return found

@@ -42,6 +42,8 @@ class FromRun:
             # Cases and results both come in the order of their keys.
             cases, case = cases_of(self._version, split, count), None
             for row in self._client.rows("eval_results", **self._address, split=split, fields=["case_key", "trial"]):
+                if row.get("erased"):
+                    continue
                 if case is None or case.case_key != row["case_key"]:
                     case = next(each for each in cases if each.case_key == row["case_key"])
                 if (case.case_key, row["trial"]) not in stored:

@@ -29,9 +29,6 @@ set name = :name, description = :description, metadata = :metadata, archived = :
     max_test_runs = :max_test_runs, updated_at = moment_after(updated_at)
 where id = :dataset_id;
 
--- name: dataset_delete
-delete from datasets where id = :dataset_id;
-
 -- name: draft_lock
 -- No row, if the dataset was deleted while this waited.
 select * from (select lock_draft(id) as edition, archived from datasets where id = :dataset_id) draft

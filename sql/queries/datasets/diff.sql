@@ -33,6 +33,8 @@ with changes as materialized (
     ) content on true
 )
 select added, removed, changed, case_key, change, bytes is null as redacted_held_out,
+    exists ({{erasures}} and content_id = before_id offset 0) as before_erased,
+    exists ({{erasures}} and content_id = after_id offset 0) as after_erased,
     before_split, before_tags, before_input::json, before_expected::json, before_metadata::json,
     after_split, after_tags, after_input::json, after_expected::json, after_metadata::json
 from counts left join page on bytes_before <= :max_bytes order by case_key;

@@ -6,9 +6,12 @@ select * from snapshot_rows where dataset_id = :dataset_id and from_version <= :
 
 -- name: snapshot_page
 select c.case_key, c.split, c.tags, c.input::json, c.expected::json, c.metadata::json,
-    c.bytes is null as redacted_held_out
+    c.bytes is null as redacted_held_out, erased,
+    case when erased and c.bytes is not null then encode(body_digest, 'hex') end as body_digest
 from (
-    select c.case_key, c.split, c.tags, content.*,
+    select c.case_key, c.split, c.tags, c.body_digest, content.*,
+        case when (select exists ({{erasures}}))
+            then (select true from ({{erasures}}) e where e.content_id = c.content_id offset 0) end as erased,
         coalesce(sum(bytes) over (rows between unbounded preceding and 2 preceding), 0) as bytes_before
     from ({{next_rows}}) c
     left join lateral (
@@ -35,7 +38,9 @@ where s.split = 'test' and s.body_digest = (select body_digest from ({{case_of_k
 order by s.from_version desc limit 1;
 
 -- name: snapshot_keys
-select case_key, split from ({{next_rows}}) c;
+select case_key, split, case when (select exists ({{erasures}}))
+    then (select true from ({{erasures}}) e where e.content_id = c.content_id offset 0) end as erased
+from ({{next_rows}}) c;
 
 -- name: active_cases
 select * from cases where dataset_id = :dataset_id and active;

@@ -3,7 +3,16 @@ select v.id, v.dataset_id, v.version, v.content_hash, v.split_hashes, v.case_cou
     v.published_by, rfc3339(v.created_at) as created_at, v.test_exposure,
     exists ({{own_reveals}} and dataset_id = v.dataset_id and version = v.version offset 0) as revealed,
     (select count(*) from reveals r where r.dataset_id = v.dataset_id and r.version = v.version) as reveal_count,
-    (select run_count from test_wear w where w.dataset_id = v.dataset_id and w.version = v.version) as test_run_count
+    (select run_count from test_wear w where w.dataset_id = v.dataset_id and w.version = v.version) as test_run_count,
+    exists (
+        select from erased_contents e where e.dataset_id = v.dataset_id and v.has_snapshot and exists (
+            select from snapshot_rows s
+            where s.dataset_id = v.dataset_id and s.case_key = e.case_key and s.content_id = e.content_id
+                and s.from_version <= v.version and s.to_version > v.version
+            offset 0
+        )
+        offset 0
+    ) as has_erased_cases
 from versions v;
 
 -- name: version_page

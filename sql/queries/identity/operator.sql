@@ -49,3 +49,14 @@ on conflict (user_id) do update set hash = excluded.hash;
 
 -- name: password_of_user
 select hash from passwords where user_id = :user_id;
+
+-- name: operator_user_delete
+select delete_user(:user_id);
+
+-- name: operator_org_delete
+select delete_organization(:org_id);
+
+-- name: operator_org_holds
+select (select count(*) from memberships where org_id = :org_id) as members,
+    (select count(*) from datasets where org_id = :org_id) as datasets,
+    (select count(*) from runs where org_id = :org_id) as runs;

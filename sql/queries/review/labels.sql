@@ -1,6 +1,7 @@
 -- name: results_to_label
 -- One row for each label, in order. `found` is false if the run has no such result, and `hidden` if it cannot be seen.
-select r.trial, r.trial is not null as found, r.status is null as hidden
+select r.trial, r.trial is not null as found, r.status is null as hidden,
+    (select erased from result_contents where run_id = :run_id and case_key = r.case_key and trial = r.trial)
 from unnest(:case_key::text[], :trial::int[]) given (case_key, trial)
 left join lateral (
     select * from listed_results(:run_id, null, given.case_key, coalesce(given.trial, 1) - 1, 1) r

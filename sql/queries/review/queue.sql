@@ -6,6 +6,7 @@ where run_id = :run_id and (split <> 'test' or (select run_is_revealed(:run_id))
 
 -- name: unlabelled_results
 {{reviewable_results}} and case_fingerprint >= :start
+    and not (select erased from result_contents where run_id = :run_id and case_key = r.case_key and trial = r.trial)
     and (select passed from labels_of(:dataset_id, :run_id, r.case_key, r.trial, r.body_digest) limit 1) is null;
 
 -- name: review_page

@@ -14,7 +14,8 @@ from rows from (unnest(:case_key::text[]), is_resent(:run_id, :case_key, :trial,
 -- Without a snapshot nothing is known of a case's body, so its digest matches only within that version.
 with incoming as materialized (
     select given.*, coalesce(s.split, given.stated_split) as split, s.content_id, coalesce(s.tags, '[]') as tags,
-        coalesce(s.body_digest, sha256(uuid_send(:dataset_id) || int4send(:version))) as body_digest
+        coalesce(s.body_digest, sha256(uuid_send(:dataset_id) || int4send(:version))) as body_digest,
+        (select exists ({{erasures}})) and exists ({{erasures}} and content_id = s.content_id offset 0) as erased
     from (
         select unnest(:case_key::text[]) as case_key, unnest(:trial::int[]) as trial,
             unnest(:split::text[]) as stated_split, unnest(:status::text[]) as status,
@@ -29,9 +30,12 @@ with incoming as materialized (
     ) s on true
 ), contents as (
     insert into result_contents (
-        org_id, run_id, dataset_id, version, case_key, trial, held_out, output, error, assertions, events
+        org_id, run_id, dataset_id, version, case_key, trial, held_out, erased, output, error, assertions, events
     )
-    select :org_id, :run_id, :dataset_id, :version, case_key, trial, split = 'test', output, error, assertions, events
+    -- A harness that had the case before it was erased may still send its result, which could quote it.
+    select :org_id, :run_id, :dataset_id, :version, case_key, trial, split = 'test', erased,
+        case when erased then 'null' else output end, case when erased then 'null' else error end,
+        case when erased then '[]' else assertions end, case when erased then '[]' else events end
     from incoming
 )
 insert into results (

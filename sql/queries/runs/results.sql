@@ -25,12 +25,12 @@ order by case_key, trial limit :limit;
 
 -- name: result_page
 select run.id as run_id, run.dataset_id, r.case_key, r.trial, r.split, r.status, r.scores, r.output::json,
-    r.error::json, r.latency_ms, r.cost_usd, r.tokens, r.status is null as redacted_held_out
+    r.error::json, r.latency_ms, r.cost_usd, r.tokens, r.status is null as redacted_held_out, r.erased
 from (select id, dataset_id from runs where id = :run_id offset 0) run, (
     select r.*, content.*, coalesce(sum(bytes) over (rows between unbounded preceding and 2 preceding), 0) as bytes_before
     from ({{next_results}}) r left join lateral (
         select case when :want_output then output end as output, case when :want_error then error end as error,
-            octet_length(output) * :want_output::int + octet_length(error) * :want_error::int as bytes
+            octet_length(output) * :want_output::int + octet_length(error) * :want_error::int as bytes, erased
         from result_contents
         where r.status is not null and run_id = :run_id and case_key = r.case_key and trial = r.trial offset 0
     ) content on true
@@ -58,10 +58,11 @@ where bytes_before <= :max_bytes;
 -- A hidden result has no content_id, so the case is read only beside a readable result.
 select :run_id::uuid as run_id, :dataset_id::uuid as dataset_id, r.case_key, r.trial, r.split, r.status, r.scores,
     content.output::json, content.error::json, r.latency_ms, r.cost_usd, r.tokens,
-    r.status is null as redacted_held_out, c.input::json, c.expected::json
+    r.status is null as redacted_held_out, c.input::json, c.expected::json, content.erased
 from listed_results(:run_id, null, :case_key, coalesce(:trial, 1) - 1, 1) r
 left join lateral (
-    select output, error from result_contents where run_id = :run_id and case_key = r.case_key and trial = r.trial offset 0
+    select output, error, erased from result_contents
+    where run_id = :run_id and case_key = r.case_key and trial = r.trial offset 0
 ) content on true
 left join lateral (select input, expected from case_contents where id = r.content_id offset 0) c on true
 where r.case_key = :case_key and coalesce(r.trial = :trial, true);

@@ -8,11 +8,13 @@ import msgspec
 
 from ax_evals.cli.datasets.manage import describe_counts
 from ax_evals.cli.options import EVERY_PIN, AmongPins, Flag
-from ax_evals.cli.output import print_json, progress, say, warn
+from ax_evals.cli.output import plural, print_json, progress, say, warn
 from ax_evals.client import HashMismatch, Record
 from ax_evals.client.folder import Folder
 from ax_evals.client.lock import LOCK_NAME, read_lock
 from ax_evals.errors import InvalidArgument
+
+_ERASED_SHOWN = 20
 
 
 def pull(
@@ -50,7 +52,7 @@ def pull(
     pulled = []
     for stem, pin in pins.items():
         files = [str(folder.redacted_file(stem)), *([str(folder.test_file(stem))] if reveal else [])]
-        pulled.append(msgspec.to_builtins(pin) | {"files": files})
+        pulled.append(msgspec.to_builtins(pin) | {"files": files, "erased": _report_erased(folder, stem)})
         if not where.json:
             say(f"Pulled {pin.name} version {pin.version} ({describe_counts(pin.case_counts)}).")
             say(f"  {pin.content_hash}")
@@ -61,6 +63,15 @@ def pull(
         warn(f"Removed {path}, which only a pull with --reveal keeps.")
     if where.json:
         print_json({"lock": str(out / LOCK_NAME), "datasets": pulled})
+
+
+def _report_erased(folder: Folder, stem: str) -> list[str]:
+    keys = [key for path in (folder.redacted_file(stem), folder.test_file(stem)) for key in folder.erased.get(path, ())]
+    if keys:
+        more = f" and {len(keys) - _ERASED_SHOWN:,} more" if len(keys) > _ERASED_SHOWN else ""
+        listed = ", ".join(keys[:_ERASED_SHOWN]) + more
+        warn(f"{stem}: {plural(len(keys), 'case')} erased, so only the rest is checked: {listed}")
+    return keys
 
 
 def _cases_to_pull(case_counts: Mapping[str, Any], reveal: bool) -> int:
@@ -89,7 +100,7 @@ def verify(*, out: Path = Path(), where: AmongPins = EVERY_PIN) -> int:
             if not json:
                 warn(f"{mismatch.code}: {mismatch.message}")
         else:
-            findings.append(finding | {"ok": True, "files": files})
+            findings.append(finding | {"ok": True, "files": files, "erased": _report_erased(folder, stem)})
             if not json:
                 say(f"{pin.name} version {pin.version} matches {LOCK_NAME}: {', '.join(files)}")
     ok = all(finding["ok"] for finding in findings)

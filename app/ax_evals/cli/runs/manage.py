@@ -21,6 +21,8 @@ app.command(
 )
 app.command("ax_evals.cli.runs.compare:compare", name="compare", help="Tell whether a run improved or regressed.")
 app.command("ax_evals.cli.runs.agreement:agreement", name="agreement", help="Check a run's grading against labels.")
+app.command("ax_evals.cli.removing:rename_run", name="rename", help="Rename a run.")
+app.command("ax_evals.cli.removing:delete_run", name="delete", help="Delete a run with its results.")
 
 
 @app.command(name="list")

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from ax_evals.errors import FailedPrecondition
 from ax_evals.records.datasets import Dataset
-from ax_evals.records.envelopes import Deleted, Page, Record
+from ax_evals.records.envelopes import Page, Record
 from ax_evals.server.core.access import Scope
 from ax_evals.server.core.arguments import OMITTED, LastSeen, OnDataset, OnEval, Paged, Values
 from ax_evals.server.core.call import Call
@@ -75,15 +75,3 @@ async def dataset_update(call: Call, args: DatasetUpdate) -> Record[Dataset]:
     """Changes the given fields of a dataset, not its cases. Fails with Aborted if someone else changed it first."""
     await update_record(call, args.expected_updated_at, args.values, lock="dataset_lock", update="dataset_update")
     return await dataset_get(call, args)
-
-
-@operation(Scope.DATASETS, effect="irreversible", tool=False, bulk=True)
-async def dataset_delete(call: Call, args: OnDataset) -> Record[Deleted]:
-    """Deletes a dataset that has no version, with its draft cases."""
-    await call.one("draft_lock")
-    dataset = await call.record(Dataset, "dataset_get")
-    if dataset["latest_version"] is not None:
-        raise FailedPrecondition("The dataset has a version, and versions are kept for good. Archive it instead.")
-    await call.execute("dataset_delete")
-    await call.audit("dataset_deleted", dataset_id=call.dataset_id, name=dataset["name"])
-    return {"record": {"id": call.dataset_id, "deleted": True}}

@@ -49,7 +49,7 @@ async def dataset_diff(call: Call, args: Diff) -> DiffPage:
 
 def _change(row: Row) -> CaseChange:
     def side(name: str) -> SnapshotRow | None:
-        fields = {field: row[f"{name}_{field}"] for field in ("split", "tags", *CASE_CONTENT)}
+        fields = {field: row[f"{name}_{field}"] for field in ("split", "tags", "erased", *CASE_CONTENT)}
         case = as_shape(SnapshotRow, {"case_key": row["case_key"], **fields, MARKER: row[MARKER]})
         return redact(case) if case["split"] else None
 

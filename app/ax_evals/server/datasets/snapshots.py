@@ -12,10 +12,11 @@ from ax_evals.server.core.arguments import OnDataset, Paged
 from ax_evals.server.core.call import Call
 from ax_evals.server.core.fields import Label, NoBoolean, VersionNumber
 from ax_evals.server.core.operation import Chunk, operation
-from ax_evals.server.core.paging import MAX_BYTES, Pager
+from ax_evals.server.core.paging import MAX_BYTES, Pager, only
 from ax_evals.server.datasets.versions import read_snapshot_version
 from ax_evals.server.heldout.redaction import redact, showing, wanted_content
 
+_KEY_FIELDS = ("case_key", "split")
 _EXPORT_ROWS = 1000
 _EXPORT_BYTES = 2 * 2**20
 
@@ -91,7 +92,7 @@ async def dataset_case_keys(call: Call, args: CaseKeys) -> Page[CaseKey]:
     rows = await call.records(
         CaseKey, "snapshot_keys", version=args.version, after=pager.after or "", limit=pager.limit
     )
-    return pager.page(rows, lambda row: row["case_key"])
+    return pager.page(rows, lambda row: row["case_key"], lambda row: row if row["erased"] else only(_KEY_FIELDS, row))
 
 
 @operation(Scope.READ, tool=False, body="download")

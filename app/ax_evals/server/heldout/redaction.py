@@ -1,7 +1,7 @@
-"""How held-out rows are shown. The database decides which they are."""
+"""How held-out and erased rows are shown. The database decides which they are."""
 
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, Final, TypeVar
+from typing import Any, Final, TypeVar, cast
 
 from ax_evals.server.core.paging import only
 
@@ -9,14 +9,21 @@ MARKER: Final = "redacted_held_out"
 CASE_CONTENT = ("input", "expected", "metadata")
 _CONTENT = (*CASE_CONTENT, "output", "error")
 _HIDDEN = {*_CONTENT, "status", "scores", "latency_ms", "cost_usd", "tokens"}
-_ALWAYS_SHOWN = ("case_key", "trial", MARKER)
+_ONLY_IF_ERASED = ("erased", "body_digest")
+_ALWAYS_SHOWN = ("case_key", "trial", MARKER, "erased")
 
 R = TypeVar("R", bound=Mapping[str, Any])
 
 
 def redact(row: R) -> R:
-    """A hidden row's content and outcome are null already. They are left out, so that nobody takes one for a value."""
-    return only(row.keys() - _HIDDEN, row) if row[MARKER] else row
+    """What is hidden or erased is null already. It is left out, so that nobody takes it for a value."""
+    fields = cast(dict[str, Any], row)
+    for name in _ONLY_IF_ERASED:
+        if not fields.get(name):
+            fields.pop(name, None)
+    for name in _HIDDEN if row[MARKER] else _CONTENT if "erased" in row else ():
+        fields.pop(name, None)
+    return row
 
 
 def showing(fields: Collection[str] | None) -> Callable[[R], R]:

@@ -102,3 +102,15 @@ async def create_token(session: Session, org_id: str, user_id: str, scopes: Iter
         "operator_token_issue", user_id=user_id, org_id=org_id, scopes=sorted(set(scopes)), digest=token_digest(token)
     )
     return token
+
+
+async def delete_user(session: Session, user_id: str) -> None:
+    await session.execute("operator_user_delete", user_id=user_id)
+
+
+async def organization_holds(session: Session, org_id: str) -> Row:
+    return await session.row("operator_org_holds", org_id=org_id) or {}
+
+
+async def delete_organization(session: Session, org_id: str) -> None:
+    await session.execute("operator_org_delete", org_id=org_id)

@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
-from ax_evals.errors import InvalidArgument, NotFound
+from ax_evals.errors import FailedPrecondition, InvalidArgument, NotFound
 from ax_evals.records.envelopes import Record
 from ax_evals.records.runs import RecordCounts
 from ax_evals.server.core.access import Scope
@@ -60,6 +60,8 @@ async def eval_labels_record(call: Call, args: LabelsRecord) -> Record[RecordCou
             raise reveal_needed(
                 call, f"labels[{index}]: case {key!r} is held out, and cannot be labelled", "Nothing was recorded."
             )
+        if result["erased"]:
+            raise FailedPrecondition(f"labels[{index}]: case {key!r} has been erased. Nothing was recorded.")
         if (key, result["trial"]) in seen:
             raise InvalidArgument(f"labels[{index}]: case {key!r} is labelled twice. Nothing was recorded.")
         seen.add((key, result["trial"]))

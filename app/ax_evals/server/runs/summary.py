@@ -30,6 +30,8 @@ def as_values(row: Row) -> Values:
 async def summarize(call: Call, left_out: int = 0) -> Summary:
     """`left_out` cases have results that are hidden while the run goes on, and so are not missing."""
     version_counts = decode(await call.value("run_version_counts") or "{}")
+    for row in await call.rows("erased_and_not_run"):
+        version_counts[row["split"]] -= row["cases"]
     version_counts["all"] = sum(version_counts.values()) - left_out
     totals = {row["split"]: row for row in await call.rows("summary_totals")}
 

@@ -23,9 +23,11 @@ from ({{draft_contents}}) content;
 -- Takes its keys in index order, then looks up each row's content. Hidden content is simply not there.
 -- It reads no content past the byte budget but for one row, which shows that the page is full.
 select c.id, c.case_key, c.split, c.tags, c.active, c.input::json, c.expected::json, c.metadata::json,
-    c.bytes is null as redacted_held_out, rfc3339(c.created_at) as created_at, rfc3339(c.updated_at) as updated_at
+    c.bytes is null as redacted_held_out, rfc3339(c.created_at) as created_at, rfc3339(c.updated_at) as updated_at,
+    case when (select exists ({{erasures}}))
+        then (select true from ({{erasures}}) e where e.content_id = c.stored_id offset 0) end as erased
 from (
-    select c.id, c.case_key, c.split, c.tags, c.active, c.created_at, c.updated_at, content.*,
+    select c.content_id as stored_id, c.id, c.case_key, c.split, c.tags, c.active, c.created_at, c.updated_at, content.*,
         coalesce(sum(bytes) over (rows between unbounded preceding and 2 preceding), 0) as bytes_before
     from ({{next_cases}}) c
     left join lateral ({{wanted_content}} where id = c.content_id offset 0) content on true
@@ -43,7 +45,7 @@ select * from ({{matching_cases}} and case_key = :case_key offset 0) c where coa
 select * from cases where dataset_id = :dataset_id and case_key = :case_key;
 
 -- name: case_of_id
-select * from (select * from cases where id = :id offset 0) c where dataset_id::text = :dataset_id::text;
+select * from (select * from cases where id = :id offset 0) c where dataset_id::text = :dataset_id::uuid::text;
 
 -- name: case_page_of_split
 {{case_page next_cases=next_cases_of_split}};

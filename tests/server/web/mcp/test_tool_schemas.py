@@ -86,6 +86,7 @@ EXPECTED_REFUSALS = {
     "dataset_cases_upsert": {"AlreadyExists", "FailedPrecondition", "InvalidArgument"},
     "dataset_diff": {"FailedPrecondition"},
     "dataset_version_cases": {"FailedPrecondition"},
+    "eval_labels_record": {"FailedPrecondition"},
     "eval_result_detail": {"FailedPrecondition"},
     "eval_results_record": {"AlreadyExists", "InvalidArgument"},
     "organization_switch": {"FailedPrecondition"},

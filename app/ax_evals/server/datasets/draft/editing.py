@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ax_evals.errors import InvalidArgument
+from ax_evals.errors import FailedPrecondition, InvalidArgument
 from ax_evals.hashing import case_digest
 from ax_evals.records.datasets import Case, Split, UpsertCounts
 from ax_evals.records.envelopes import Record
@@ -82,6 +82,8 @@ async def dataset_case_update(call: Call, args: CaseUpdate) -> Record[Case]:
     content = None
     if needs_new_content(stored, case["split"]) or any(name in changes for name in CASE_CONTENT):
         check_may_replace(call, stored, changes)
+        if stored["erased"] and "input" not in changes:
+            raise FailedPrecondition("The case has been erased. Give it a new input, or change only tags or active.")
         case = {name: decode(stored[name] or "{}") for name in CASE_CONTENT} | case
         content = prepare_content(case["input"], case["expected"], case["metadata"], "values: the case", call.settings)
     key, body_digest = stored["case_key"], content.body_digest if content else stored["body_digest"]

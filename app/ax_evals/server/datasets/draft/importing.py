@@ -55,7 +55,8 @@ class Batch:
 async def dataset_cases_import(call: Call, args: CasesImport) -> Record[ImportCounts]:
     """Writes any number of draft cases, all or nothing. The arguments go in the query string, and the body is JSON
     Lines: on each line a whole case, as dataset_cases_upsert takes it. In place of split, a line may give
-    split_if_new, which never moves an existing case. Redacted rows are skipped, and count as present for sync."""
+    split_if_new, which never moves an existing case. Redacted and erased rows are skipped, and count as
+    present for sync."""
     if call.upload is None:
         raise InvalidArgument("The cases go in the request's body, as JSON Lines.")
     await lock_draft(call)
@@ -136,6 +137,8 @@ def _read_line(line: bytes, number: int, settings: Settings) -> tuple[str, Incom
     row = json_values.parse(line, where, settings)
     if not isinstance(row, dict):
         raise InvalidArgument(f"{where} must be a JSON object.")
+    if row.get("erased") is True:
+        row = {"case_key": row.get("case_key"), MARKER: True}
     if row.get(MARKER):
         return validate(RedactedRow, row, settings, f"{where}: ").case_key, None
     row.pop(MARKER, None)

@@ -1,0 +1,235 @@
+alter table result_contents add erased boolean not null default false;
+revoke delete on datasets from ax_request;
+
+-- Erasing cases, and deleting what has been published. These are the only ways in which a version changes.
+
+create function is_acting_admin() returns boolean language sql stable
+    return has_scope('org:admin') and coalesce(current_member_role() = 'admin', false);
+
+-- The contents that have been erased. Everyone may know that, also of a case that they could not read.
+create table erased_contents (
+    org_id uuid not null,
+    dataset_id uuid not null,
+    content_id bigint not null,
+    case_key text collate "C" not null,
+    primary key (org_id, dataset_id, content_id),
+    foreign key (org_id, dataset_id) references datasets on delete cascade
+);
+alter table erased_contents enable row level security;
+grant select on erased_contents to ax_request;
+create policy own_org on erased_contents to ax_request using (org_id = (select evals_org()));
+
+-- Blanks all that these cases have ever held, with their results' evidence and their labels' words.
+-- Digests and scores stay, so no hash or summary changes.
+create function erase_cases(
+    dataset uuid, keys text[], reason text, out cases int, out results int, out labels int
+) language plpgsql security definer set search_path = ax, pg_temp as $$
+declare
+    org constant uuid := evals_org();
+    run_ids uuid[];
+    wanted text;
+    contents bigint[];
+    blanked int;
+begin
+    if not is_acting_admin() then
+        raise insufficient_privilege;
+    end if;
+    -- Writers of the draft, new runs and running ones all wait, so that nothing is stored behind the erasure's back.
+    perform lock_draft(dataset);
+    perform from versions where org_id = org and dataset_id = dataset for update;
+    run_ids := array(
+        select id from runs
+        where org_id = org and eval_id = (select eval_id from datasets where org_id = org and id = dataset)
+            and started_at is not null and dataset_id = dataset
+        for no key update
+    );
+    select 0, 0, 0 into cases, results, labels;
+
+    foreach wanted in array keys loop
+        contents := array(
+            select content_id from ax.cases where org_id = org and dataset_id = dataset and case_key = wanted
+            union
+            select content_id from snapshot_rows where org_id = org and dataset_id = dataset and case_key = wanted
+        );
+        if exists (
+            select from snapshot_rows s where org_id = org and dataset_id = dataset and case_key = wanted and split = 'test'
+                and exists (select from test_wear where org_id = org and dataset_id = dataset and run_count > 0)
+        ) then
+            perform require_trust('An erased case is no longer run, so erasing one of a scored test split');
+        end if;
+
+        update result_contents set output = 'null', error = 'null', assertions = '[]', events = '[]', erased = true
+        where org_id = org and run_id = any (run_ids) and case_key = wanted;
+        get diagnostics blanked = row_count;
+        if blanked = 0 and contents = '{}' then
+            perform refuse('NotFound', format('case_keys: the dataset has no case %L. Nothing was erased.', wanted));
+        end if;
+        results := results + blanked;
+
+        update case_contents set input = 'null', expected = 'null', metadata = '{}', folded_text = ''
+        where org_id = org and id = any (contents);
+        insert into erased_contents select org, dataset, unnest(contents), wanted on conflict do nothing;
+        update ax.labels set category = null, comment = null where org_id = org and dataset_id = dataset and case_key = wanted;
+        get diagnostics blanked = row_count;
+        select cases + 1, labels + blanked into cases, labels;
+    end loop;
+    -- An editor that was open on such a case must not save its old text over the erasure.
+    update ax.cases set updated_at = moment_after(updated_at)
+    where org_id = org and dataset_id = dataset and case_key = any (keys);
+    insert into audit_log (action, details)
+    values ('cases_erased', json_build_object('dataset_id', dataset, 'case_keys', keys, 'reason', reason));
+end $$;
+revoke execute on function erase_cases from public;
+grant execute on function erase_cases to ax_request;
+
+-- Only the functions below call this, once they have checked the caller.
+create function drop_dataset(org uuid, dataset uuid) returns void language plpgsql as $$
+begin
+    delete from runs
+    where org_id = org and eval_id = (select eval_id from datasets where org_id = org and id = dataset)
+        and started_at is not null and dataset_id = dataset;
+    delete from reveals where org_id = org and dataset_id = dataset;
+    delete from versions where org_id = org and dataset_id = dataset;
+    with published as (delete from snapshot_rows where org_id = org and dataset_id = dataset returning content_id)
+    delete from case_contents where org_id = org and id = any (array(select content_id from published));
+    delete from datasets where org_id = org and id = dataset;
+end $$;
+revoke execute on function drop_dataset from public;
+
+-- Deletes an agent, one of its evals or a dataset of that eval: the last that is not null, with all that it holds.
+-- It counts what goes and makes every check either way, and with dry_run deletes nothing.
+create function delete_within(
+    agent uuid, eval uuid, dataset uuid, dry_run boolean,
+    out evals int, out datasets int, out cases int, out versions int, out runs int
+) language plpgsql security definer set search_path = ax, pg_temp as $$
+declare
+    org constant uuid := evals_org();
+    eval_ids uuid[];
+    doomed uuid;
+    dataset_ids uuid[];
+    scored boolean := false;
+begin
+    -- Each lock keeps anything new from being put inside meanwhile.
+    perform from agents where org_id = org and id = agent and eval is null for update;
+    eval_ids := case
+        when dataset is not null then '{}'
+        when eval is not null then array(select id from ax.evals where org_id = org and id = eval for update)
+        else array(select id from ax.evals where org_id = org and agent_id = agent and created_at is not null for update)
+    end;
+    dataset_ids := case
+        when dataset is not null then array[dataset]
+        else array(select id from ax.datasets where org_id = org and eval_id = any (eval_ids) and created_at is not null)
+    end;
+    select cardinality(eval_ids), 0, 0, 0, 0 into evals, datasets, cases, versions, runs;
+    foreach doomed in array dataset_ids loop
+        continue when lock_draft(doomed) is null;
+        datasets := datasets + 1;
+        cases := cases + (select train + validation + test from drafts where org_id = org and dataset_id = doomed);
+        versions := versions + (select count(*) from ax.versions where org_id = org and dataset_id = doomed);
+        runs := runs + (
+            select count(*) from ax.runs
+            where org_id = org and eval_id = (select eval_id from ax.datasets where org_id = org and id = doomed)
+                and started_at is not null and dataset_id = doomed
+        );
+        scored := scored or exists (select from test_wear where org_id = org and dataset_id = doomed and run_count > 0);
+    end loop;
+
+    if versions > 0 and not is_acting_admin() then
+        perform refuse('FailedPrecondition',
+            'It holds a published version, which only an admin can delete, with the scope org:admin.', null,
+            'Archive the dataset instead, or ask an admin to use the console or `ax login --admin`.');
+    elsif scored then
+        perform require_trust('Deleting a dataset whose test split has been scored');
+    end if;
+    if not dry_run then
+        perform drop_dataset(org, id) from unnest(dataset_ids) id;
+        delete from ax.evals where org_id = org and id = any (eval_ids);
+        delete from agents where org_id = org and id = agent and eval is null;
+    end if;
+end $$;
+revoke execute on function delete_within from public;
+grant execute on function delete_within to ax_request;
+
+-- A finished run is frozen but for its name.
+create function rename_run(run uuid, new_name text) returns void language plpgsql security definer set search_path = ax, pg_temp as $$
+begin
+    update runs set name = new_name where org_id = evals_org() and id = run;
+    update trend_points set run_name = new_name where org_id = evals_org() and run_id = run;
+end $$;
+revoke execute on function rename_run from public;
+grant execute on function rename_run to ax_request;
+comment on index runs_by_name is 'A run of this eval already has that name. Choose another name.';
+
+-- The operator's deletion of a person or an organization. What a person recorded stays, under an id that names nobody.
+
+create function delete_user(person uuid) returns void language plpgsql as $$
+declare
+    address constant text := (select email from users where id = person);
+    -- Several accounts may use one address. Then only this one's organizations forget it.
+    shared constant boolean := exists (select from users where email = address and id <> person);
+    own_orgs uuid[];
+begin
+    delete from memberships where user_id = person;
+    with gone as (delete from departures where user_id = person returning org_id)
+    select array_agg(org_id) into own_orgs from gone;
+    delete from invitations where invited_by = person or email = address and (not shared or org_id = any (own_orgs));
+    delete from credentials where user_id = person;
+    delete from passwords where user_id = person;
+    delete from sso_identities where user_id = person;
+    delete from sso_flows where linking_user_id = person;
+    delete from review_claims where user_id = person;
+    delete from users where id = person;
+
+    -- The names of a person's tokens and apps are their own words too.
+    update audit_log set details = (details::jsonb - 'email' - 'name')::json
+    where details ->> 'email' = address and (not shared or org_id = any (own_orgs))
+        or user_id = person and action in ('app_connected', 'app_disconnected');
+    insert into audit_log (org_id, action, details)
+    select unnest(own_orgs), 'user_deleted', json_build_object('member_id', person);
+end $$;
+revoke execute on function delete_user from public;
+
+-- Its people go with it, unless another organization knows them.
+create function delete_organization(org uuid) returns void language plpgsql as $$
+declare
+    people uuid[];
+begin
+    perform from organizations where id = org for update;
+    perform drop_dataset(org, id) from unnest(array(select id from datasets where org_id = org)) id;
+    delete from evals where org_id = org;
+    delete from agents where org_id = org;
+    delete from invitations where org_id = org;
+
+    update credentials set org_id = null where org_id = org and kind = 'session';
+    with recursive doomed as (
+        select id from credentials where org in (org_id, client_org_id)
+        union
+        select c.id from credentials c join doomed on c.parent_id = doomed.id
+    )
+    delete from credentials where id in (select id from doomed);
+    delete from oauth_clients where org_id = org;
+
+    people := array(
+        select user_id from memberships where org_id = org union select user_id from departures where org_id = org
+        union select id from users where vouching_org_id = org
+    );
+    -- The triggers would refuse to remove the last admin, and would record each removal.
+    alter table memberships disable trigger user;
+    delete from memberships where org_id = org;
+    alter table memberships enable trigger user;
+    delete from departures where org_id = org;
+
+    -- An address that only this organization vouched for must not become a confirmed one.
+    update users u set vouching_org_id = known.org_id
+    from (select org_id, user_id from memberships union all select org_id, user_id from departures) known
+    where u.vouching_org_id = org and known.user_id = u.id;
+    people := array(
+        select unnest(people) except select user_id from memberships except select user_id from departures
+    );
+    -- Other organizations' invitations to these addresses are theirs to keep.
+    update users set email = null where id = any (people);
+    perform delete_user(person) from unnest(people) person;
+    delete from audit_log where org_id = org;
+    delete from organizations where id = org;
+end $$;
+revoke execute on function delete_organization from public;

@@ -1,0 +1,2 @@
+-- name: run_rename
+select rename_run(:run_id, :name);
