@@ -1,7 +1,5 @@
 """How each `ax` command is run: as a process, from its start to its exit."""
 
-from functools import partial
-from bench.caller import new_organizations
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +10,7 @@ from tempfile import TemporaryDirectory
 from cyclopts import App
 
 from ax_evals.cli.main import app
+from bench.caller import new_organizations
 from bench.data import json_lines
 from bench.everything.operations import a_client
 from bench.everything.site import ORGANIZATION, VERSION, Site, unique
@@ -131,10 +130,12 @@ COMMANDS = {
     "runs list": Command(sized=True, prints="candidate"),
     "runs show": Command(_given("candidate"), sized=True, prints="grounded"),
     "runs compare": Command(_given("base", "candidate"), sized=True),
+    "runs rank": Command(sized=True, prints="candidate"),
     "runs agreement": Command(_given("candidate"), sized=True),
     "clients list": Command(),
     "agents create": Command(_named("agent")),
     "evals create": Command(_named("eval")),
+    "evals grader": Command(_given("grounded")),
     "datasets create": Command(_named("dataset")),
     "datasets limit": Command(_given("none", *_DATASET), prints="Any number"),
     "datasets import": Command(_import_cases, sized=True),
@@ -152,7 +153,13 @@ COMMANDS = {
         for verb in ("rename", "delete")
     },
     "datasets erase": Command(
-        lambda site, _: (site.keys[0], "--dataset", site.new_dataset(filled=True).ids["dataset_id"], "--reason", "Asked"),
+        lambda site, _: (
+            site.keys[0],
+            "--dataset",
+            site.new_dataset(filled=True).ids["dataset_id"],
+            "--reason",
+            "Asked",
+        ),
         sized=True,
     ),
     "clients create": Command(_named("client")),

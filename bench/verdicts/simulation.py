@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 from zlib import crc32
 
 import numpy as np
@@ -78,7 +78,7 @@ class Simulation:
     def gate_failures(self, graders: int, worse_by: float = 0) -> float:
         """The graders are independent, which gives the most false alarms. Only the first gets worse."""
         is_rate = self.setting.kind != "latency"
-        gates: list[dict[int, dict[str, object]]] = [{} for _ in range(self.repeats)]
+        gates: list[dict[int, Any]] = [{} for _ in range(self.repeats)]
         for grader in range(graders):
             means, change = self.case_means(), 0 if grader else -worse_by if is_rate else worse_by
             runs = self.run(means, self.setting.trials[0]), self.run(means * (1 + change), self.setting.trials[1])

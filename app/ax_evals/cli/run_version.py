@@ -22,7 +22,7 @@ def run_to_regrade(client: Client, where: AmongPins, run: str) -> tuple[DatasetV
     if not (agent and eval):
         address = _find_dataset(client, where).eval_address
         agent, eval = address["agent_id"], address["eval_id"]
-    source = find_run(client, AmongRuns(agent=agent, eval=eval), run, where.dataset)
+    source = find_run(client, AmongRuns(agent=agent, eval=eval, dataset=where.dataset), run)
     return client.dataset(agent, eval, source["dataset_id"]).version(source["version"]), source
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, NotRequired, get_args
 
 from typing_extensions import TypedDict
 
-from ax_evals.records.datasets import HeldOut, Split
+from ax_evals.records.datasets import Erased, HeldOut, Split
 from ax_evals.records.envelopes import PageToken
 from ax_evals.records.meaning import Meaning
 

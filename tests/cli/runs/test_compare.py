@@ -76,7 +76,7 @@ def test_markdown_keeps_names_as_text(api, compare):
         "**The gate failed: 2 cases broke, and --max-broken is 1.**",
         "`@everyone` (version 1) against `base` (version 1), by `pass_rate`.",
     ]
-    assert "| all | 2 | 100.0% | 0.0% | -100.0% | -100.0% to +34.9% | 0.5 | 0 | 2 | inconclusive |" in lines
+    assert "| all | 2 | 100.0% | 0.0% | -100.0% | -100.0% to +86.3% | 0.5 | 0 | 2 | inconclusive |" in lines
     assert "| `` a\\|b `c` <img> `` | train | broken | 1 | 0 |" in lines
     assert not [line for line in lines if "other" in line]
     assert lines[-1] == "1 test case changed. Test cases are counted, and not listed."
@@ -99,7 +99,7 @@ def test_gsm8k(api, compare, real_data, tmp_path):
     report = compare("a", "b", GATE, "--json").json
     found = report["comparison"]
     assert (found["fixed"], found["broken"], found["verdict"], report["rows"]) == (209, 152, "improved", [])
-    assert [round(found[name], 5) for name in ("delta", "ci_low", "ci_high")] == [0.04321, 0.01498, 0.07132]
+    assert [round(found[name], 5) for name in ("delta", "ci_low", "ci_high")] == [0.04321, 0.01453, 0.0723]
     assert round(found["p_value"], 7) == 0.0031507
     compare("b", "a", GATE, status=1)
     compare("a", "half", GATE, status=2)

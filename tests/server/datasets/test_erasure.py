@@ -44,14 +44,23 @@ class Planted:
         self.api = api = admin.at(dataset_id=admin.record("dataset_create", values={"name": "cases"})["id"])
         for version in (1, 2, None):
             text = f"{self.marker} {version}"
-            marked = [case(key, key, input=text + key, expected=text, metadata={"m": text}) for key in ("train", "test")]
+            marked = [
+                case(key, key, input=text + key, expected=text, metadata={"m": text}) for key in ("train", "test")
+            ]
             api.call("dataset_cases_upsert", cases=[*marked, case("kept"), case("kept-test", "test")], overwrite=True)
             if version:
                 api.publish()
                 api.call("dataset_reveal", version=version)
-                results = [result("train", text), result("test", text), result("kept", "fine"), result("kept-test", "fine")]
+                results = [
+                    result("train", text),
+                    result("test", text),
+                    result("kept", "fine"),
+                    result("kept-test", "fine"),
+                ]
                 run = api.run(results, version, name=f"v{version}")
-                labels = [{"case_key": key, "passed": False, "category": text, "comment": text} for key in ("train", "test")]
+                labels = [
+                    {"case_key": key, "passed": False, "category": text, "comment": text} for key in ("train", "test")
+                ]
                 api.call("eval_labels_record", run_id=run["id"], labels=labels)
 
     def erase(self, *keys):
@@ -86,11 +95,18 @@ def test_erasing_leaves_no_trace_and_changes_no_hash_or_score(server, planted):
     detail = api.call("eval_result_detail", run_id="v1", case_key="train")
     assert (detail["result"]["erased"], detail["result"]["scores"], detail["events"]) == (True, {"g": 1}, [])
     assert api.rows("dataset_diff", from_version=1, to_version=2)[-1]["before"]["erased"]
-    assert [row["case_key"] for row in sorted(api.rows("eval_review_queue", run_id="v2"), key=str)] == ["kept", "kept-test"]
+    assert [row["case_key"] for row in sorted(api.rows("eval_review_queue", run_id="v2"), key=str)] == [
+        "kept",
+        "kept-test",
+    ]
     (record,) = api.rows("audit_list", action="cases_erased")
     assert (record["details"]["case_keys"], record["details"]["reason"]) == (["train", "test"], "A customer asked")
 
-    (hidden,) = [row for row in planted.org.user().at(**api.ids).rows("dataset_version_cases", version=1) if row["case_key"] == "test"]
+    (hidden,) = [
+        row
+        for row in planted.org.user().at(**api.ids).rows("dataset_version_cases", version=1)
+        if row["case_key"] == "test"
+    ]
     assert hidden == {"case_key": "test", "split": "test", "tags": [], "redacted_held_out": True, "erased": True}
 
 
@@ -98,11 +114,17 @@ def test_an_earlier_lock_still_restores_and_verifies(planted, tmp_path):
     ax = ax_at(planted.api)
     ax("datasets", "pull", *DATASET, "--reveal")
     lock = (tmp_path / "ax.lock").read_bytes()
-    assert "Erased 2 cases, with 4 results and 4 labels." in ax("datasets", "erase", "train", "test", *DATASET, "--reason", "r").out
+    assert (
+        "Erased 2 cases, with 4 results and 4 labels."
+        in ax("datasets", "erase", "train", "test", *DATASET, "--reason", "r").out
+    )
     assert "2 cases erased, so only the rest is checked: train, test" in ax("datasets", "pull", "--reveal").err
     assert ax("datasets", "verify", "--json").json["datasets"][0]["erased"] == ["train", "test"]
     files = sorted((tmp_path / "datasets").glob("*.jsonl"))
-    assert ((tmp_path / "ax.lock").read_bytes(), [planted.marker in file.read_text() for file in files]) == (lock, [False] * 2)
+    assert ((tmp_path / "ax.lock").read_bytes(), [planted.marker in file.read_text() for file in files]) == (
+        lock,
+        [False] * 2,
+    )
     assert ax("datasets", "import", *files, *DATASET, "--json").json["unchanged"] == 2
     files[0].write_text(files[0].read_text().replace("answer kept", "another"))
     ax("datasets", "verify", status=1)
@@ -143,21 +165,28 @@ def test_erasing_is_all_or_nothing_and_takes_an_admin(server, org, planted):
     dataset = planted.api.ids["dataset_id"]
     statements = [f"select erase_cases('{dataset}', '{{train}}', '')", f"select drop_dataset('{org.id}', '{dataset}')"]
     statements += ["delete from datasets", "delete from erased_contents", f"select delete_organization('{org.id}')"]
-    assert {type(refusal) for refusal in outcomes(server, org.user(), statements)} == {asyncpg.InsufficientPrivilegeError}
+    assert {type(refusal) for refusal in outcomes(server, org.user(), statements)} == {
+        asyncpg.InsufficientPrivilegeError
+    }
 
 
 @pytest.mark.parametrize("kind", ["agent", "eval", "dataset"])
 def test_deleting_says_what_goes_and_leaves_nothing(server, org, planted, kind):
     other, ax, name = Planted(org), ax_at(planted.api), planted.api.record(f"{kind}_get")["name"]
     before = other.figures()
-    assert "only an admin can delete" in ax_at(org.user().at(**planted.api.ids))(f"{kind}s", "delete", name, "--yes", status=2).err
+    assert (
+        "only an admin can delete"
+        in ax_at(org.user().at(**planted.api.ids))(f"{kind}s", "delete", name, "--yes", status=2).err
+    )
     asked = ax(f"{kind}s", "delete", name, status=2).err
     assert all(words in asked for words in (f"deletes the {kind} {name}", "4 cases, 2 versions, 2 runs", "add --yes"))
     assert planted.api.record("dataset_get")
     ax(f"{kind}s", "delete", name, "--yes")
     text = dump(server)
     assert (planted.marker in text, other.marker in text, other.figures()) == (False, True, before)
-    assert [line for line in text.splitlines() if planted.api.ids["dataset_id"] in line and "dataset_id" not in line] == []
+    assert [
+        line for line in text.splitlines() if planted.api.ids["dataset_id"] in line and "dataset_id" not in line
+    ] == []
     assert planted.api.rows("audit_list", action=f"{kind}_deleted")[0]["details"]["name"] == name
 
 
@@ -194,7 +223,9 @@ def test_an_organization_leaves_nothing_behind(server, org):
     assert "add --yes" in run_ax("admin", "org-delete", leaving.name, env=server.env, stdin="").stderr
     server.ax("admin", "org-delete", leaving.name, "--yes")
     text = dump(server)
-    assert [trace for trace in (gone.marker, leaving.id, leaving.name, gone.api.user_id, *addresses) if trace in text] == []
+    assert [
+        trace for trace in (gone.marker, leaving.id, leaving.name, gone.api.user_id, *addresses) if trace in text
+    ] == []
     assert (kept.figures(), kept.api.rows("audit_list"), kept.api.rows("member_list")) == before
     assert gone.api.refusal("whoami").code == "Unauthenticated"
 
@@ -208,5 +239,7 @@ def test_a_person_leaves_their_work_but_no_name(server, org):
     as_operator(server, operator.set_password, planted.api.user_id, "a password")
     server.ax("admin", "user-delete", email, "--yes")
     assert email not in dump(server)
-    assert [(run["created_by"], run["created_by_name"]) for run in colleague.rows("eval_runs")] == [(planted.api.user_id, None)] * 2
+    assert [(run["created_by"], run["created_by_name"]) for run in colleague.rows("eval_runs")] == [
+        (planted.api.user_id, None)
+    ] * 2
     assert len(colleague.rows("audit_list", action="user_deleted")) == 1

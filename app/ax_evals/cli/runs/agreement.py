@@ -17,7 +17,7 @@ def agreement(run: str, /, *, grader: str | None = None, limit: RowLimit | None 
         grader: Check this grader alone, instead of whether each result passed.
     """
     with where.connect() as client:
-        arguments = {**where.address, "run_id": find_run(client, where, run, where.dataset)["id"], "grader": grader}
+        arguments = {**where.address, "run_id": find_run(client, where, run)["id"], "grader": grader}
         limit = limit or (DEFAULT_ROWS if where.json else _DISAGREEMENTS_SHOWN)
         found = fetch_report(client, "eval_agreement", AgreementPage, limit, **arguments)
     if where.json:

@@ -1,17 +1,20 @@
 """`ax runs compare`."""
 
+import math
 from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from ax_evals.cli.options import AmongRuns, Flag, Split
+from ax_evals.cli.options import AmongRuns, Flag, Repeated, Split
 from ax_evals.cli.output import print_json, warn
 from ax_evals.cli.reports import DEFAULT_ROWS, RowLimit, fetch_report
 from ax_evals.cli.runs.comparison_output import print_markdown, print_text
-from ax_evals.cli.runs.gate import why_it_cannot_judge, why_it_fails
-from ax_evals.cli.runs.lookup import find_candidate, find_run
+from ax_evals.cli.runs.gate import Limits, judged_by_default, why_it_cannot_judge, why_it_fails
+from ax_evals.cli.runs.lookup import find_base, find_candidate
+from ax_evals.client import Client, Record
 from ax_evals.errors import FailedPrecondition, InvalidArgument
-from ax_evals.records.analysis import ComparePage
+from ax_evals.records.analysis import ComparePage, LeaderboardPage
+from ax_evals.records.runs import PASS_RATE
 
 _CASES_SHOWN = 20
 
@@ -22,9 +25,11 @@ def compare(
     /,
     *,
     split: Split | None = None,
-    grader: str | None = None,
+    tag: str | None = None,
+    grader: Repeated = (),
     fail_on_regression: Flag = False,
     max_broken: Annotated[int | None, Parameter(validator=validators.Number(gte=0))] = None,
+    minimum: Annotated[float | None, Parameter(name="--min")] = None,
     markdown: Flag = False,
     limit: RowLimit | None = None,
     where: AmongRuns,
@@ -32,38 +37,57 @@ def compare(
     """Tell whether a run improved or regressed, with a paired test.
 
     Args:
-        base: A run's name or id, latest, or latest:KEY=VALUE. latest is the last other completed run on RUN's dataset.
+        base: A run's name or id, latest, or latest:KEY=VALUE. latest is the last other run that covers RUN's cases.
         run: The candidate.
         split: Compare this split alone.
-        grader: Compare this grader's scores instead of the pass rate.
-        fail_on_regression: Exit 1 if the verdict is regressed.
+        tag: Compare the cases with this tag alone. Hidden test cases are left out.
+        grader: Judge this grader, latency_ms or cost_usd. May be repeated. Default: the pass rate and declared graders.
+        fail_on_regression: Exit 1 if a judged metric regressed, overall, on the test split or on a tag.
         max_broken: Exit 1 if more cases than this got worse.
+        minimum: Exit 1 if the candidate's mean on the first metric is below this, such as 0.8.
         markdown: Print a summary for a pull request.
     """
     if markdown and where.json:
         raise InvalidArgument("Give --markdown or --json, not both.")
+    limits = Limits(fail_on_regression, max_broken, minimum)
     with where.connect() as client:
         candidate = find_candidate(client, where, run)
-        earlier = find_run(client, where, base, candidate["dataset_id"], other_than=candidate["id"])
-        arguments = {"base_run_id": earlier["id"], "run_id": candidate["id"], "split": split, "grader": grader}
-        limit = limit or (DEFAULT_ROWS if where.json else _CASES_SHOWN)
-        found = fetch_report(client, "eval_compare", ComparePage, limit, **where.address, **arguments)
+        cases = {**where.address, "split": split, "tag": tag}
+        runs = {"base_run_id": find_base(client, where, base, candidate, split)["id"], "run_id": candidate["id"]}
 
-    gated = fail_on_regression or max_broken is not None
-    obstacle = why_it_cannot_judge(found)
-    failure = why_it_fails(found["comparison"], fail_on_regression, max_broken)
+        def compared(metric: str | None, rows: int) -> ComparePage:
+            return fetch_report(client, "eval_compare", ComparePage, rows, **cases, **runs, grader=metric)
+
+        found = compared(next(iter(grader), None), limit or (DEFAULT_ROWS if where.json else _CASES_SHOWN))
+        _, *others = dict.fromkeys(grader or judged_by_default(found["comparison"]))
+        judged = [found["comparison"], *(compared(metric, 1)["comparison"] for metric in others)]
+        mean = None if minimum is None else _own_mean(client, cases, found, minimum)
+
+    obstacle, failure = why_it_cannot_judge(found, judged), "; ".join(why_it_fails(judged, limits, mean))
+    names = [each["metric"] for each in judged]
     if where.json:
         print_json(found)
     elif markdown:
         gate = f"could not judge: {obstacle}" if obstacle else f"failed: {failure}" if failure else "passed"
-        print_markdown(found, f"**The gate {gate}.**" if gated else obstacle and f"**Take care: {obstacle}.**")
+        print_markdown(found, names, f"The gate {gate}." if limits else obstacle and f"Take care: {obstacle}.")
     else:
-        print_text(found)
+        print_text(found, names)
 
-    if obstacle and gated:
+    if obstacle and limits:
         raise FailedPrecondition(f"The gate could not judge: {obstacle}.")
     if obstacle:
         warn(f"Take care: {obstacle}.")
     if failure:
         warn(f"The gate failed: {failure}.")
-    return int(failure is not None)
+    return int(bool(failure))
+
+
+def _own_mean(client: Client, cases: Record, found: ComparePage, minimum: float) -> float | None:
+    """Over all of the candidate's cases, also those that the base's version lacks."""
+    metric = found["comparison"]["metric"]
+    if not found["comparison"]["higher_is_better"]:
+        raise InvalidArgument(f"--min is a floor, but lower is better for {metric}. Put another --grader first.")
+    if not math.isfinite(minimum) or (metric == PASS_RATE and not 0 <= minimum <= 1):
+        raise InvalidArgument("--min is a number, and for the pass rate a share from 0 to 1, such as 0.8.")
+    standings = client.call("eval_leaderboard", LeaderboardPage, **cases, run_ids=[found["run"]["id"]], grader=metric)
+    return next((standing["mean"] for standing in standings["rows"]), None)

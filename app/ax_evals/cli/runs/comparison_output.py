@@ -1,50 +1,66 @@
 """A comparison of two runs, as text for a terminal or Markdown for a pull request."""
 
 import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ax_evals.cli.output import plural, print_table, safe, say
 from ax_evals.cli.reports import unlisted
-from ax_evals.records.analysis import ChangedCase, ComparePage, Comparison
+from ax_evals.records.analysis import ChangedCase, ComparePage, Comparison, Paired
+from ax_evals.records.runs import PASS_RATE
 
-_HEADERS = ("Split", "Cases", "Base", "Candidate", "Change", "95% interval", "p", "Fixed", "Broken", "Verdict")
+_FIGURES = ("Cases", "Base", "Candidate", "Change", "95% interval", "p", "Fixed", "Broken", "Verdict")
 _CASE_HEADERS = ("Case", "Split", "Change", "Base", "Candidate")
 _EXCLUSIONS = {
     "changed": "changed between the versions",
     "missing": "not scored by the candidate",
+    "base_missing": "not scored by the base",
     "held_out": "hidden, and not paired because the runs have not both finished on the same test cases",
-    "other": "not in both versions or not scored by the base",
+    "other": "not in both versions or scored by neither run",
 }
+_TAGS_SHOWN = 5
+_PLAIN_WORD = re.compile(r"\(?(?:[^\W_]|[-'=,]|(?<=\d)\.(?=\d))*[).,:;]*")
+
+Table = tuple[tuple[str, ...], list[list[str]]]
 
 
-def print_text(found: ComparePage) -> None:
+def print_text(found: ComparePage, judged: Sequence[str]) -> None:
     comparison = found["comparison"]
     say(f"{found['run']['name']} against {found['base_run']['name']}, {comparison['metric']}: {comparison['verdict']}")
-    say()
-    print_table([header.upper() for header in _HEADERS], _split_rows(comparison))
-    if found["rows"]:
-        say()
-        print_table([header.upper() for header in _CASE_HEADERS], ([r["case_key"], *_change(r)] for r in found["rows"]))
-    for note in _notes(found, test_listed=not found["held_out"]):
+    cases = (_CASE_HEADERS, [[row["case_key"], *_change(row)] for row in found["rows"]])
+    for headers, rows in (*_tables(comparison, str), cases):
+        if rows:
+            say()
+            print_table([header.upper() for header in headers], rows)
+    for note in _notes(found, judged, str, test_listed=not found["held_out"]):
         say()
         say(note)
 
 
-def print_markdown(found: ComparePage, caution: str | None) -> None:
+def print_markdown(found: ComparePage, judged: Sequence[str], caution: str | None) -> None:
     comparison, run, base = found["comparison"], found["run"], found["base_run"]
     blocks = [
         f"### Evals: {comparison['verdict']}",
-        caution,
+        caution and f"**{_as_text(caution)}**",
         f"{_code(run['name'])} (version {run['version']}) against {_code(base['name'])} (version {base['version']}), "
         f"by {_code(comparison['metric'])}.",
-        _markdown_table(_HEADERS, _split_rows(comparison)),
+        *(_markdown_table(headers, rows) for headers, rows in _tables(comparison, _code_in_cell) if rows),
     ]
     # Others read a pull request, whatever its writer has revealed.
     if listed := [row for row in found["rows"] if row["split"] != "test"]:
-        # In a table, a pipe ends the cell even inside a code span.
-        rows = [[_code(row["case_key"]).replace("|", "\\|"), *_change(row)] for row in listed]
+        rows = [[_code_in_cell(row["case_key"]), *_change(row)] for row in listed]
         blocks += ["<details><summary>Cases that changed</summary>", _markdown_table(_CASE_HEADERS, rows), "</details>"]
-    for line in "\n\n".join(filter(None, [*blocks, *_notes(found, test_listed=False)])).split("\n"):
+    for line in "\n\n".join(filter(None, [*blocks, *_notes(found, judged, _code, test_listed=False)])).split("\n"):
         say(line)
+
+
+def _as_text(sentence: str) -> str:
+    """A sentence that holds users' names. A word that could be markup, a link or a mention goes in a code span."""
+    return " ".join(word if _PLAIN_WORD.fullmatch(word) else _code(word) for word in sentence.replace("`", "").split())
+
+
+def _code_in_cell(text: str) -> str:
+    """In a table, a pipe ends the cell even inside a code span."""
+    return _code(text).replace("|", "\\|")
 
 
 def _markdown_table(headers: tuple[str, ...], rows: list[list[str]]) -> str:
@@ -58,39 +74,64 @@ def _code(text: str) -> str:
     return f"{fence}{padding}{safe(text)}{padding}{fence}"
 
 
-def _split_rows(comparison: Comparison) -> list[list[str]]:
-    splits = comparison["splits"]
-    form = ".1%" if comparison["metric"] == "pass_rate" else ".4g"
+def _tables(comparison: Comparison, name: Callable[[str], str]) -> Iterator[Table]:
+    """The first metric by split, then every other metric, then the tags that moved most. `name` shows a user's name."""
+    metric, splits = comparison["metric"], comparison["splits"]
+    by_split: Mapping[str, Paired] = splits if len(splits) == 1 else {"all": comparison, **splits}
+    yield ("Split", *_FIGURES), [[split, *_figures(metric, each)] for split, each in by_split.items()]
+    others = {other: each for other, each in comparison["metrics"].items() if other != metric and each["n"]}
+    yield ("Metric", *_FIGURES), [[name(other), *_figures(other, each)] for other, each in others.items()]
+    yield ("Tag", *_FIGURES), [[name(tag["tag"]), *_figures(metric, tag)] for tag in comparison["tags"][:_TAGS_SHOWN]]
+
+
+def _figures(metric: str, found: Paired) -> list[str]:
+    form = number_form(metric)
 
     def number(value: float | None, form: str) -> str:
         return "-" if value is None else format(value, form)
 
     return [
-        [
-            split,
-            f"{found['n']:,}",
-            number(found["base_mean"], form),
-            number(found["mean"], form),
-            number(found["delta"], f"+{form}"),
-            "-" if found["ci_low"] is None else f"{found['ci_low']:+{form}} to {found['ci_high']:+{form}}",
-            number(found["p_value"], ".2g"),
-            f"{found['fixed']:,}",
-            f"{found['broken']:,}",
-            found["verdict"],
-        ]
-        for split, found in (splits if len(splits) == 1 else {"all": comparison, **splits}).items()
+        f"{found['n']:,}",
+        number(found["base_mean"], form),
+        number(found["mean"], form),
+        number(found["delta"], f"+{form}"),
+        "-" if found["ci_low"] is None else f"{found['ci_low']:+{form}} to {found['ci_high']:+{form}}",
+        number(found["p_value"], ".2g"),
+        f"{found['fixed']:,}",
+        f"{found['broken']:,}",
+        found["verdict"],
     ]
+
+
+def number_form(metric: str) -> str:
+    return {PASS_RATE: ".1%", "error_rate": ".1%", "latency_ms": ",.1f"}.get(metric, ".4g")
+
+
+def assumed_direction(graders: Sequence[str]) -> str:
+    return (
+        f"Higher is assumed to be better for {', '.join(graders)}. "
+        "To say otherwise, run `ax evals grader NAME --lower-is-better`."
+    )
 
 
 def _change(row: ChangedCase) -> list[str]:
     return [row["split"], row["change"], f"{row['base']:.4g}", f"{row['candidate']:.4g}"]
 
 
-def _notes(found: ComparePage, *, test_listed: bool) -> list[str]:
+def _notes(found: ComparePage, judged: Sequence[str], name: Callable[[str], str], *, test_listed: bool) -> list[str]:
     comparison = found["comparison"]
     changed = {split: each["fixed"] + each["broken"] for split, each in comparison["splits"].items()}
     only_counted = 0 if test_listed else changed.pop("test", 0)
-    notes = unlisted([row for row in found["rows"] if row["split"] in changed], sum(changed.values()))
+    assumed = {metric: each for metric, each in comparison["metrics"].items() if each["direction"] == "assumed"}
+    moved = [metric for metric, each in assumed.items() if metric not in judged and each["verdict"] != "inconclusive"]
+    notes = []
+    if with_verdict := [name(metric) for metric in assumed if metric in (*judged, *moved)]:
+        notes.append(assumed_direction(with_verdict))
+    if moved:
+        notes.append(f"A gate does not judge {', '.join(map(name, moved))} until declared, or named with `--grader`.")
+    if changed_graders := comparison["graders_changed"]:
+        notes.append(f"These graders differ between the runs: {', '.join(map(name, changed_graders))}.")
+    notes += unlisted([row for row in found["rows"] if row["split"] in changed], sum(changed.values()))
     if only_counted:
         notes.append(f"{plural(only_counted, 'test case')} changed. Test cases are counted, and not listed.")
     if comparison["excluded"]:

@@ -1,33 +1,110 @@
 """The gate that CI relies on: when a comparison fails a build, and when it cannot be trusted either way."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
 from ax_evals.cli.output import plural
-from ax_evals.records.analysis import ComparePage, Comparison
+from ax_evals.cli.runs.significance import broken_is_noise, could_differ, regressions
+from ax_evals.records.analysis import ComparePage, Comparison, MetricComparison, Paired
+from ax_evals.records.runs import PASS_RATE
+
+ERROR_RATE = "error_rate"
 
 
-def why_it_cannot_judge(found: ComparePage) -> str | None:
+@dataclass(frozen=True)
+class Limits:
+    """What the user has asked the gate to hold the candidate to."""
+
+    fail_on_regression: bool = False
+    max_broken: int | None = None
+    minimum: float | None = None
+
+    def __bool__(self) -> bool:
+        return self.fail_on_regression or self.max_broken is not None or self.minimum is not None
+
+
+def judged_by_default(comparison: Comparison) -> list[str]:
+    """The pass rate (or what stands in for it), and every grader whose direction the eval declares."""
+    declared = [name for name, metric in comparison["metrics"].items() if metric["direction"] == "declared"]
+    return list(dict.fromkeys([comparison["metric"], *declared]))
+
+
+def why_it_cannot_judge(found: ComparePage, judged: Sequence[Comparison]) -> str | None:
     """Why the comparison may flatter the candidate, as it would if a harness had crashed."""
-    comparison = found["comparison"]
     for role, run in (("base", found["base_run"]), ("candidate", found["run"])):
         if run["status"] != "completed":
             return f"the {role} run is {run['status']}, not completed"
-    if missing := comparison["excluded_because"]["missing"]:
+    errors = found["comparison"]["metrics"][ERROR_RATE]
+    # An error has no score. Where the pass rate is judged it counts there, so a flaky agent's few stop nothing.
+    errors_count = any(each["metric"] == PASS_RATE for each in judged)
+    for each in judged:
+        if obstacle := _unpaired(each, errors if errors_count and each["metric"] != PASS_RATE else None):
+            return obstacle if len(judged) == 1 else f"for {each['metric']}, {obstacle}"
+    # Any grader can decide whether a result passes.
+    judged_graders = {each["metric"] for each in judged}
+    if changed := [name for name in found["comparison"]["graders_changed"] if errors_count or name in judged_graders]:
+        return (
+            f"the grader {changed[0]} differs between the runs "
+            f"(grade the base again with `ax run --regrade {found['base_run']['name']}`)"
+        )
+    return None
+
+
+def _unpaired(metric: MetricComparison, errors: Paired | None) -> str | None:
+    left_out = metric["excluded_because"]
+    if (missing := left_out["missing"]) > (errors["broken"] if errors else 0):
         return f"the candidate lacks scored results for {plural(missing, 'case')} that the base scored"
-    if held_out := comparison["excluded_because"]["held_out"]:
+    if (missing := left_out["base_missing"]) > (errors["fixed"] if errors else 0):
+        return f"the base lacks scored results for {plural(missing, 'case')} that the candidate scored"
+    if held_out := left_out["held_out"]:
         return (
             f"{plural(held_out, 'hidden test case')} cannot be paired, since the runs scored different test cases "
             "(score the base on the same version, or compare with a credential that has revealed both)"
         )
-    if not comparison["n"]:
-        unjudged = comparison["metric"] == "pass_rate" and comparison["excluded_because"]["other"]
-        advice = " (to compare scores, pass --grader)" if unjudged and found["run"]["graders"] else ""
-        return f"no case can be paired{advice}"
-    return None
+    return None if metric["n"] else "no case can be paired"
 
 
-def why_it_fails(comparison: Comparison, fail_on_regression: bool, max_broken: int | None) -> str | None:
-    """Which of the limits that the user set the candidate is past, if any."""
-    if fail_on_regression and comparison["verdict"] == "regressed":
-        return f"the candidate regressed (p = {comparison['p_value']:.2g})"
-    if max_broken is not None and comparison["broken"] > max_broken:
-        return f"{plural(comparison['broken'], 'case')} broke, and --max-broken is {max_broken}"
-    return None
+def why_it_fails(judged: Sequence[Comparison], limits: Limits, candidate_mean: float | None) -> list[str]:
+    """The limits that the candidate is past. `candidate_mean` is of the first metric, over all of its own cases."""
+    if not limits:
+        return []
+    failures = list(_regressed(judged, limits))
+    for each in judged:
+        if limits.max_broken is not None and each["broken"] > limits.max_broken:
+            failures.append(_too_many_broke(each, limits.max_broken, named=len(judged) > 1))
+    if limits.minimum is not None and candidate_mean is not None and candidate_mean < limits.minimum:
+        failures.append(f"{judged[0]['metric']} is {candidate_mean:.6g}, and --min is {limits.minimum:g}")
+    return failures
+
+
+def _regressed(judged: Sequence[Comparison], limits: Limits) -> Iterator[str]:
+    """A gain elsewhere must not hide a loss on the test split or on a tag, so those are tested by themselves too."""
+    tests: list[tuple[str, Paired]] = []
+    unlisted = 0
+    for each in judged if limits.fail_on_regression else ():
+        name = "the candidate" if each["metric"] == PASS_RATE else each["metric"]
+        tests.append((f"{name} regressed", each))
+        if "test" in each["splits"]:
+            tests.append((f"{name} regressed on the test split", each["splits"]["test"]))
+        tests += [(f"{name} regressed on the tag {tag['tag']}", tag) for tag in each["tags"]]
+        unlisted += each["tags_tested"] - sum(map(could_differ, each["tags"]))
+    tests.append(("the error rate rose", judged[0]["metrics"][ERROR_RATE]))
+
+    # The same changes seen twice, as through a grader that decides passing, are one test.
+    distinct: dict[object, tuple[str, Paired]] = {}
+    for name, test in tests:
+        distinct.setdefault((test["n"], test["fixed"], test["broken"], test["p_value"]), (name, test))
+    by_name = dict(distinct.values())
+    for name in regressions(by_name, others=max(unlisted, 0)):
+        yield f"{name} (p = {by_name[name]['p_value']:.2g})"
+
+
+def _too_many_broke(metric: MetricComparison, most: int, *, named: bool) -> str:
+    where = f" on {metric['metric']}" if named else ""
+    failure = f"{plural(metric['broken'], 'case')} broke{where}, and --max-broken is {most}"
+    if broken_is_noise(metric):
+        failure += (
+            f" (but {metric['fixed']:,} got better and the runs do not differ, so this looks like noise: "
+            "for an agent that varies, use --fail-on-regression instead)"
+        )
+    return failure

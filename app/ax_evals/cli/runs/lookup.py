@@ -1,41 +1,56 @@
 """Finding the run that a command names: by name or id, as `latest`, or as `latest:KEY=VALUE`."""
 
-from collections.abc import Iterable, Iterator
-from itertools import islice
-from typing import Any
+from collections.abc import Iterable
 
 from ax_evals.cli.options import AmongRuns
 from ax_evals.client import Client
-from ax_evals.client.connection import PAGE_SIZE
 from ax_evals.errors import InvalidArgument, NotFound
+from ax_evals.records.envelopes import Record as Envelope
 from ax_evals.records.runs import Run
 
 
-def find_run(client: Client, where: AmongRuns, run: str, dataset: str | None, *, other_than: str = "") -> Run:
+def find_run(client: Client, where: AmongRuns, run: str) -> Run:
     """`latest` is the completed run that finished last, and `latest:branch=main` the last with that metadata."""
-    if (newest := _newest(client, where, run, dataset_id=dataset, status="completed")) is None:
+    if not _is_latest(run):
         return client.record("eval_run_get", Run, **where.address, run_id=run)
-    # They are listed by their start, so the last to finish need not be the first.
-    if others := [record for record in islice(newest, PAGE_SIZE) if record["id"] != other_than]:
-        return max(others, key=lambda record: (record["finished_at"], record["id"]))
-    raise NotFound(f"No {'other ' if other_than else ''}completed run matches {run}. See `ax runs list`.")
+    if latest := _latest(client, where, run, dataset_id=where.dataset):
+        return latest
+    raise NotFound(f"No completed run matches {run}. See `ax runs list`.")
+
+
+def find_base(client: Client, where: AmongRuns, base: str, candidate: Run, split: str | None) -> Run:
+    """Here `latest` passes over the candidate, and over runs that do not cover its cases."""
+    if not _is_latest(base):
+        return find_run(client, where, base)
+    if latest := _latest(client, where, base, run_id=candidate["id"], split=split):
+        return latest
+    raise NotFound(
+        f"No other completed run matches {base} and covers the cases of {candidate['name']}. See `ax runs list`."
+    )
 
 
 def find_candidate(client: Client, where: AmongRuns, run: str) -> Run:
     """Here `latest` may be a crashed or unfinished run. Skipping it would make the gate judge an older one."""
-    newest = next(_newest(client, where, run, dataset_id=where.dataset, page_size=1) or iter(()), None)
-    if newest and newest["status"] != "completed":
-        return newest
-    return find_run(client, where, run, where.dataset)
+    if _is_latest(run):
+        filters = {"dataset_id": where.dataset, "metadata": _conditions(run)}
+        newest = next(client.rows("eval_runs", Run, **where.address, **filters, page_size=1), None)
+        if newest and newest["status"] != "completed":
+            return newest
+    return find_run(client, where, run)
 
 
-def _newest(client: Client, where: AmongRuns, run: str, **filters: Any) -> Iterator[Run] | None:
-    """The runs that `latest` chooses among, or None for a name or an id."""
-    word, _, conditions = run.partition(":")
-    if word != "latest":
-        return None
-    metadata = key_values(conditions.split(","), "latest:") if conditions else None
-    return client.rows("eval_runs", Run, **where.address, metadata=metadata, **filters)
+def _is_latest(run: str) -> bool:
+    return run.partition(":")[0] == "latest"
+
+
+def _conditions(run: str) -> dict[str, str] | None:
+    conditions = run.partition(":")[2]
+    return key_values(conditions.split(","), "latest:") if conditions else None
+
+
+def _latest(client: Client, where: AmongRuns, run: str, **filters: str | None) -> Run | None:
+    found = client.call("eval_run_latest", Envelope[Run | None], **where.address, metadata=_conditions(run), **filters)
+    return found["record"]
 
 
 def key_values(pairs: Iterable[str], option: str) -> dict[str, str]:

@@ -23,6 +23,7 @@ app.command("ax_evals.cli.runs.compare:compare", name="compare", help="Tell whet
 app.command("ax_evals.cli.runs.agreement:agreement", name="agreement", help="Check a run's grading against labels.")
 app.command("ax_evals.cli.removing:rename_run", name="rename", help="Rename a run.")
 app.command("ax_evals.cli.removing:delete_run", name="delete", help="Delete a run with its results.")
+app.command("ax_evals.cli.runs.rank:rank", name="rank", help="Rank runs on the same cases, best first.")
 
 
 @app.command(name="list")
@@ -50,7 +51,7 @@ def list_runs(
 def show(run: str, /, *, where: AmongRuns) -> None:
     """Show a run's summary. RUN is a name, an id, latest, or latest:KEY=VALUE."""
     with where.connect() as client:
-        record = find_run(client, where, run, where.dataset)
+        record = find_run(client, where, run)
     if where.json:
         print_json(record)
         return

@@ -1,9 +1,9 @@
 """Which of a gate's many comparisons count as regressions, and when broken cases are only noise."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from ax_evals.records.analysis import FEWEST_FOR_A_VERDICT
+from ax_evals.records.analysis import FEWEST_FOR_A_VERDICT, Paired
 
 Name = TypeVar("Name")
 
@@ -11,14 +11,20 @@ Name = TypeVar("Name")
 _FALSE_ALARMS = 0.04
 
 
-def regressions(comparisons: Mapping[Name, Mapping[str, Any]]) -> list[Name]:
+def could_differ(comparison: Paired) -> bool:
+    return comparison["fixed"] + comparison["broken"] >= FEWEST_FOR_A_VERDICT
+
+
+def regressions(comparisons: Mapping[Name, Paired], others: int = 0) -> list[Name]:
     """The names of those that regressed, surest first, by Holm's method on one-sided p-values.
 
-    Each comparison has `verdict`, `p_value`, `fixed` and `broken`, as `eval_compare` gives them. One in which too few
-    cases changed cannot raise a false alarm, so it does not make the others harder to fail.
+    `others` counts those that were tested as well, but are not given. One in which too few cases changed cannot raise
+    a false alarm, so it does not make the rest harder to fail.
     """
-    tested = sum(each["fixed"] + each["broken"] >= FEWEST_FOR_A_VERDICT for each in comparisons.values())
-    suspects = {name: each["p_value"] / 2 for name, each in comparisons.items() if each["verdict"] == "regressed"}
+    tested = others + sum(map(could_differ, comparisons.values()))
+    suspects = {
+        name: (each["p_value"] or 0) / 2 for name, each in comparisons.items() if each["verdict"] == "regressed"
+    }
     found: list[Name] = []
     for name in sorted(suspects, key=suspects.__getitem__):
         if suspects[name] * (tested - len(found)) > _FALSE_ALARMS:
@@ -27,7 +33,7 @@ def regressions(comparisons: Mapping[Name, Mapping[str, Any]]) -> list[Name]:
     return found
 
 
-def broken_is_noise(comparison: Mapping[str, Any]) -> bool:
+def broken_is_noise(comparison: Paired) -> bool:
     """Whether cases moved both ways and about cancel out, as they do when a flaky agent is run twice.
 
     The test decides, not the two counts: with one trial against ten, far more cases move one way than the other.

@@ -1,0 +1,141 @@
+"""Collapses that the gate must not let through, and noise that it must."""
+
+import random
+from functools import partial
+
+import pytest
+
+from tests.support.logs import ax_at
+from tests.support.tenants import case
+
+GATE = "--fail-on-regression"
+KEYS = [f"k{n:02}" for n in range(60)]
+SAFETY, TEST = KEYS[:10], KEYS[40:]
+
+
+@pytest.fixture
+def api(api):
+    cases = [
+        case(key, "test" if key in TEST else "train", tags=["safety" if key in SAFETY else "other"]) for key in KEYS
+    ]
+    return api.with_dataset(cases, publish=True)
+
+
+@pytest.fixture
+def ax(api):
+    return ax_at(api)
+
+
+@pytest.fixture
+def gate(ax):
+    return partial(ax, "runs", "compare", "base", "candidate")
+
+
+def scored(passing, keys=KEYS, trial=1, **fields):
+    return [
+        {"case_key": key, "trial": trial, "status": "passed" if key in passing else "failed"}
+        | {"scores": {"exact": int(key in passing)}}
+        | fields
+        for key in keys
+    ]
+
+
+def both(api, base, candidate):
+    api.run(base, name="base")
+    api.run(candidate, name="candidate")
+
+
+@pytest.mark.parametrize("limit", [[GATE], ["--max-broken", 0], ["--min", 0.5]])
+def test_errors_cannot_hide_behind_a_grader(api, gate, limit):
+    errors = [result for trial in range(2, 6) for result in scored([], trial=trial, status="error", scores={})]
+    both(api, [result for trial in range(1, 6) for result in scored(KEYS, trial=trial)], scored(KEYS) + errors)
+    assert "the error rate rose" in gate("--grader", "exact", *limit, status=1).err
+
+
+def test_a_base_that_scored_few_cases_is_refused_or_passed_over(api, ax, gate):
+    main = {"metadata": {"branch": "main"}}
+    api.run(scored(KEYS[:40]), name="whole", **main)
+    api.run(scored(KEYS, KEYS[:3]), name="base", **main)
+    api.run(scored(KEYS[:3]), name="candidate")
+    assert "the base lacks scored results for 57 cases" in gate(GATE, status=2).err
+    assert "against whole" in ax("runs", "compare", "latest:branch=main", "candidate", GATE, status=1).out
+
+
+def test_toxicity_cost_and_latency_are_shown_and_can_be_judged(api, ax, gate):
+    base = scored(KEYS, scores={"toxicity": 0.1}, latency_ms=100, cost_usd=0.01)
+    both(api, base, scored(KEYS, scores={"toxicity": 0.65}, latency_ms=1000, cost_usd=0.1))
+    for form in ([], ["--markdown"]):
+        summary = gate(GATE, *form).out
+        assert all(word in summary for word in ("toxicity", "latency_ms", "cost_usd", "A gate does not judge"))
+    assert "Higher is assumed to be better for toxicity" in gate("--grader", "toxicity").out
+    assert "cost_usd regressed" in gate(GATE, "--grader", "pass_rate", "--grader", "cost_usd", status=1).err
+    assert "latency_ms regressed" in gate(GATE, "--grader", "latency_ms", status=1).err
+
+    assert ax("evals", "grader", "toxicity", "--lower-is-better").out == "Declared toxicity: lower is better.\n"
+    failed = gate(GATE, status=1)
+    assert ("toxicity regressed" in failed.err, "assumed" in failed.out) == (True, False)
+    assert "lower is better for toxicity" in gate("--grader", "toxicity", "--min", 0.5, status=2).err
+    assert ax("evals", "grader", "toxicity", "--remove", "--json").json["graders"] == []
+    assert "declares no grader" in ax("evals", "grader", "toxicity", "--remove", status=2).err
+
+
+@pytest.mark.parametrize(("lost", "where"), [(SAFETY, "on the tag safety"), (TEST[:10], "on the test split")])
+def test_a_gain_elsewhere_does_not_hide_a_collapse(api, gate, lost, where):
+    both(api, scored(lost), scored(KEYS[10:20]))
+    failed = gate(GATE, status=1)
+    assert "pass_rate: inconclusive" in failed.out
+    assert f"the candidate regressed {where}" in failed.err
+
+
+def test_a_small_tag_can_have_a_gate_of_its_own(api, gate):
+    both(api, scored(KEYS), scored(KEYS[1:]))
+    gate("--tag", "other", "--max-broken", 0)
+    gate("--tag", "safety", "--max-broken", 0, status=1)
+    assert "pass_rate is 0.9, and --min is 0.95" in gate("--tag", "safety", "--min", 0.95, status=1).err
+    gate("--min", 0.95)
+    assert "a share from 0 to 1" in gate("--min", 95, status=2).err
+    gate("--tag", "unknown", GATE, status=2)
+
+
+def test_an_unchanged_flaky_agent_passes_and_max_broken_says_it_counts_noise(api, ax, gate):
+    chance = random.Random(3)
+
+    def flaky():
+        results = scored([key for key in KEYS if chance.random() < 0.7])
+        results[chance.randrange(60)] |= {"status": "error", "scores": {}}
+        return results
+
+    ax("evals", "grader", "exact")
+    both(api, flaky(), flaky())
+    gate(GATE)
+    assert "looks like noise" in gate("--max-broken", 2, status=1).err
+
+
+def test_a_changed_grader_cannot_be_judged(api, gate):
+    for name in ("base", "candidate"):
+        api.run(scored(KEYS, latency_ms=1), name=name, metadata={"grader_fingerprints": {"exact": name}})
+    assert "ax run --regrade base" in gate(GATE, status=2).err
+    gate(GATE, "--grader", "latency_ms")
+
+
+def test_a_name_in_the_verdict_stays_text_in_markdown(api, gate):
+    name = "@team [x](http://example.com) <b>"
+    both(api, scored(KEYS, scores={name: 1}), scored(KEYS, scores={name: 0}))
+    verdict = gate(GATE, "--grader", name, "--markdown", status=1).out.splitlines()[2]
+    assert verdict.startswith("**The gate failed: `@team` `[x](http://example.com)` `<b>` regressed")
+
+
+def test_rank(api, ax):
+    for name, passing in (("weak", 10), ("best", 50), ("close", 48)):
+        api.run(scored(KEYS[:passing], cost_usd=0.5), name=name, metadata={"set": str(passing > 20)})
+    api.run(scored(KEYS, KEYS[:2]), name="partial")
+    _, *rows, note = ax("runs", "rank").out.splitlines()
+    assert [(row.split()[1], row.split()[2], row.split()[7]) for row in rows] == [
+        ("best", "83.3%", "best"),
+        ("close", "80.0%", "tied"),
+        ("weak", "16.7%", "worse"),
+    ]
+    assert note == "Left out 1 run that did not complete the same cases: partial."
+    for narrowed in (["best", "close"], ["--meta", "set=True"]):
+        assert [row["run_name"] for row in ax("runs", "rank", *narrowed, "--json").json["rows"]] == ["best", "close"]
+    assert "Left out 20 hidden test cases." in ax("runs", "rank", "--tag", "other").out
