@@ -21,12 +21,12 @@ class _Lane:
 
     def __init__(self) -> None:
         self.turn = asyncio.Lock()
-        self.newest_request: asyncio.Task[Any] | None = None
-        self.arrived_at = 0.0
+        self.latest_request: asyncio.Task[Any] | None = None
+        self.active_at = 0.0
 
-    def another_just_arrived(self) -> bool:
-        recent = perf_counter() - self.arrived_at < _ORDINARY_CALL_SECONDS
-        return recent and self.newest_request is not asyncio.current_task()
+    def another_is_active(self) -> bool:
+        recent = perf_counter() - self.active_at < _ORDINARY_CALL_SECONDS
+        return recent and self.latest_request is not asyncio.current_task()
 
 
 @lru_cache(maxsize=1)
@@ -34,9 +34,10 @@ def _lane(loop: asyncio.AbstractEventLoop) -> _Lane:
     return _Lane()
 
 
-def note_arrival() -> None:
+def note_activity() -> None:
+    """Called as a request starts and as it ends. The ends keep long work resting while a backlog clears."""
     lane = _lane(asyncio.get_running_loop())
-    lane.newest_request, lane.arrived_at = asyncio.current_task(), perf_counter()
+    lane.latest_request, lane.active_at = asyncio.current_task(), perf_counter()
 
 
 async def give_way(worked_seconds: float) -> None:
@@ -46,7 +47,7 @@ async def give_way(worked_seconds: float) -> None:
         # One turn of the event loop reads a request that came meanwhile, and the next starts it.
         await asyncio.sleep(0)
         await asyncio.sleep(0)
-        while lane.another_just_arrived() and perf_counter() < rest_ends:  # noqa: ASYNC110
+        while lane.another_is_active() and perf_counter() < rest_ends:  # noqa: ASYNC110
             await asyncio.sleep(0.001)
 
 

@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ax_evals.errors import InvalidArgument, Unavailable
 from ax_evals.server.core.logs import log
-from ax_evals.server.core.pacing import note_arrival
+from ax_evals.server.core.pacing import note_activity
 from ax_evals.server.core.shares import Shares
 from ax_evals.server.settings import Settings
 from ax_evals.server.web import health, metrics
@@ -38,7 +38,7 @@ class OverloadGuard:
             metrics.observe("(refused)", busy.code, 0)
             await error_response(busy, self.settings)(scope, receive, send)
         else:
-            note_arrival()
+            note_activity()
             exchange = _Exchange(self, scope, receive, send)
             self.working += 1
             try:
@@ -49,6 +49,7 @@ class OverloadGuard:
                     raise
             finally:
                 self.working -= 1
+                note_activity()
             if exchange.stalled and not exchange.answering:
                 silence = f"The request's body stopped for {self.settings.stall_seconds:g} s (AX_STALL_SECONDS)."
                 response = error_response(InvalidArgument(silence), self.settings)
