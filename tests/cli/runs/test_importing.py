@@ -219,7 +219,10 @@ def test_public_logs_give_their_own_scores(api, real_data, file, status, counts,
 )
 def test_public_promptfoo_output(api, real_data, file, runs, cases, passed, failed):
     path = real_data / "runs/promptfoo" / file
-    imported = ax_at(api.with_dataset())("runs", "import", path, *CREATE, "test", "--name", "x", "--json").json
+    api = api.with_dataset()
+    imported = ax_at(api)("runs", "import", path, *CREATE, "test", "--name", "x", "--json").json
+    places = [row["rank"] for row in api.rows("eval_leaderboard")]
+    assert (len(places), places.count(1)) == (runs, min(runs, 5))
     summaries = [run["summary"]["all"] for run in imported]
     assert [summary["cases"] for summary in summaries] == [cases] * runs
     totals = [sum(summary["results"].get(status, 0) for summary in summaries) for status in ("passed", "failed")]

@@ -1,6 +1,6 @@
 import json
 
-from tests.support.paired import results
+from tests.support.paired import dataset, declare, results, scored
 from tests.support.tenants import case
 
 
@@ -51,7 +51,40 @@ def test_a_listing_keeps_its_run_when_another_completes(api):
 
 def test_a_zero_is_no_failure_where_lower_is_better(api):
     api = api.with_dataset([case("k00")], publish=True)
-    graders = [{"name": "toxicity", "higher_is_better": False}]
-    api.call("eval_update", expected_updated_at=api.record("eval_get")["updated_at"], values={"graders": graders})
+    declare(api, toxicity=False)
     api.run([{"case_key": "k00", "status": "failed", "scores": {"toxicity": 0, "exact": 0}}])
     assert [row["name"] for row in api.rows("eval_failures")] == ["exact"]
+    assert [len(api.rows("eval_results", grader=name)) for name in ("toxicity", "exact")] == [0, 1]
+
+
+def test_each_group_opens_to_its_cases(api):
+    api = dataset(api, ["train"] * 9 + ["test"] * 3, lambda n: [["even"], ["odd"]][n % 2])
+    run = results("ffeppfpefffp")
+    for n, result in enumerate(run):
+        result["scores"] = {"exact": int(n % 3 == 2), "tone": int(n > 1)}
+    api.run(run)
+    groups = api.rows("eval_failures")
+    assert {group["name"] for group in groups} == {"error", "exact", "tone", "even", "odd"}
+    for group in groups:
+        where = {"status": "error"} if group["kind"] == "error" else {"failing": True, group["kind"]: group["name"]}
+        assert [row["case_key"] for row in api.rows("eval_results", **where, page_size=2)] == group["case_keys"]
+    page = api.call("eval_failures", tag="odd")
+    assert (page["totals"]["count"], page["totals"]["cases"], page["held_out"]) == (3, 4, 2)
+    assert api.call("eval_results", tag="odd")["held_out"] == 2
+
+
+def test_the_weakest_tags_are_not_crowded_out_by_single_cases(api):
+    api = dataset(api, ["train"] * 72, lambda n: ["weak"] if n < 30 else ["strong"] if n < 60 else [f"one{n}"])
+    api.run(results("f" * 18 + "p" * 42 + "f" * 12))
+    weakest = api.call("eval_failures")["weakest_tags"]
+    assert (len(weakest), weakest[-1]["tag"], weakest[-1]["mean"]) == (10, "weak", 0.4)
+    assert api.call("eval_failures", page_size=20)["weakest_tags"][-1]["tag"] == "strong"
+
+
+def test_a_run_with_only_scores_is_not_called_all_failing_for_one_error(api):
+    api = dataset(api, ["train"] * 5, lambda n: ["a" if n < 2 else "b"])
+    declare(api, toxicity=False)
+    api.run(scored("toxicity", [0.1, 0.2, 0.8, 0.9, None]))
+    page = api.call("eval_failures")
+    assert (page["totals"]["rate"], page["metric"]) == (0.2, "toxicity")
+    assert [(each["tag"], each["mean"]) for each in page["weakest_tags"]] == [("b", 0.85), ("a", 0.15)]

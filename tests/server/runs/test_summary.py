@@ -1,5 +1,6 @@
 import random
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from math import comb
 from statistics import fmean
 
@@ -7,6 +8,7 @@ import numpy
 import pytest
 from scipy import stats
 
+from tests.support import paired
 from tests.support.tenants import case
 
 
@@ -81,3 +83,48 @@ def test_too_few_cases_give_no_interval(api):
     entry = api.run([{"case_key": "a", "status": "completed", "scores": {"g": 1e100}}])["summary"]["all"]
     assert entry["graders"]["g"] == {"n": 1, "mean": 1e100, "stderr": None, "ci_low": None, "ci_high": None}
     assert (entry["pass_rate"]["n"], entry["pass_hat_k"]) == (0, {})
+
+
+def test_a_failed_trial_never_narrows_the_interval(api):
+    api = paired.dataset(api, ["train"] * 20)
+    trials = [result for trial in range(1, 5) for result in paired.results("p" * 20, trial)]
+    rates = [api.run(trials + paired.results(first + "p" * 19, 5))["summary"]["all"]["pass_rate"] for first in "pf"]
+    assert [(round(rate["ci_low"], 4), round(rate["ci_high"], 4)) for rate in rates] == [(0.8389, 1), (0.8289, 0.9982)]
+
+
+def test_one_error_gives_a_run_with_only_scores_no_pass_rate(api):
+    api = paired.dataset(api, ["train", "train", "validation"])
+    for _ in range(2):
+        summary = api.run(paired.scored("judge", [0.5, 1, None]))["summary"]
+    assert {(entry["pass_rate"]["n"], len(entry["pass_hat_k"])) for entry in summary.values()} == {(0, 0)}
+    assert api.rows("eval_trend", grader="pass_rate") == []
+    assert [row["grader"] for row in api.rows("eval_overview")] == ["judge"]
+    assert (api.call("eval_compare")["comparison"]["metric"], api.call("eval_leaderboard")["metric"]) == ("judge",) * 2
+    assert api.run(paired.results("eee"))["summary"]["all"]["pass_rate"]["mean"] == 0
+
+
+def test_an_interval_too_narrow_for_six_digits_keeps_its_width(api):
+    run = paired.dataset(api, ["train"] * 3).run(paired.scored("g", [1e9, 1e9 + 1, 1e9 + 2]))
+    figures = run["summary"]["all"]["graders"]["g"]
+    assert figures["ci_low"] < figures["mean"] == 1e9 + 1 < figures["ci_high"]
+
+
+def test_a_run_is_read_as_it_was_at_one_moment_while_it_is_recorded_and_deleted(api):
+    api = paired.dataset(api, ["train"] * 60)
+    first, *rest = paired.results("pf" * 30, scores={"g": 1})
+    run_id = api.run([first], finish=None)["id"]
+
+    def record_and_delete():
+        for result in rest:
+            api.call("eval_results_record", run_id=run_id, results=[result])
+        api.call("eval_run_delete", run_id=run_id)
+
+    with ThreadPoolExecutor() as threads:
+        writing = threads.submit(record_and_delete)
+        while (reply := api.post("eval_run_get", run_id=run_id)).is_success and not (
+            writing.done() and writing.result()
+        ):
+            entry = reply.json()["record"]["summary"]["all"]
+            counts = {entry["cases"], 60 - entry["missing"], sum(entry["results"].values())}
+            assert counts == {entry["pass_rate"]["n"]} == {entry["graders"]["g"]["n"]} != {0}
+    assert reply.json()["code"] == "NotFound"
