@@ -63,7 +63,7 @@ returns float8 language sql immutable return case metric
     else (scores ->> substr(metric, length('scores.') + 1))::float8
 end;
 
-create function pack_cases(org uuid, run uuid) returns setof run_cases language plpgsql stable as $$
+create function pack_cases(org uuid, run uuid) returns setof run_cases language plpgsql stable rows 1 as $$
 begin
     return query
     with cases as materialized (
@@ -86,7 +86,7 @@ revoke execute on function pack_cases from public;
 
 -- One metric, or with null all that the run has values of.
 create function pack_values(org uuid, run uuid, wanted text, with_test boolean) returns setof run_values
-language plpgsql stable as $$
+language plpgsql stable rows 1 as $$
 begin
     return query
     with counted as materialized (

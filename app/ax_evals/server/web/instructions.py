@@ -7,10 +7,13 @@ An organization has agents; an agent has evals; an eval has datasets and runs. A
 cases, each in the train, validation or test split, and immutable published versions. A run scores one version. \
 agent_id, eval_id, dataset_id and run_id take a UUID or a name.
 
-To see how an agent is doing: agent_list, then eval_list (each eval carries its latest run), then eval_runs. \
-eval_compare says whether one run really beats another and which cases broke; eval_failures groups a run's failures; \
-eval_result_detail shows one result's input, output, assertions and trace. Judge a change by the comparison's \
-verdict, not by two averages.
+Start with agent_list, then eval_list (each eval carries its latest run). Most questions then take one call:
+- Did it get better, what broke, and why? eval_compare, by default the latest run against the previous one, with \
+fields ["input", "expected", "base_output", "output"]. Judge by its verdict, not by two averages.
+- Which model or prompt is best, or best for the money? eval_leaderboard.
+- What fails, and which tag is weakest? eval_failures.
+- Show me the failures: eval_results with failing, tag or grader, and fields ["input", "expected", "output"].
+- What happened on one case? eval_result_detail has its assertions and trace.
 
 To change a dataset: dataset_case_create, dataset_case_update or dataset_cases_upsert edit the draft. \
 Others share the draft, so review it with dataset_diff, then call dataset_publish with one above the latest_version \
