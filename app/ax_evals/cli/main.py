@@ -1,5 +1,6 @@
 """The `ax` command. Each command's module is imported only when that command runs."""
 
+import gc
 import io
 import os
 import sys
@@ -125,6 +126,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # At the usual 700, collecting takes a third of the time to read a large file.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))

@@ -22,6 +22,10 @@ def hashed_key(value: Any) -> str:
     return input_digest(value)[:_KEY_BYTES].hex()
 
 
+def is_hashed_key(key: str) -> bool:
+    return _MADE_KEY.fullmatch(key) is not None
+
+
 def quotes_content(key: str, *content: Any, even_one_word: bool = False) -> bool:
     """Whether an id was made from its case: it is one of the case's texts, or either holds the other as a phrase."""
     # A row number or a letter equals an answer only by chance.

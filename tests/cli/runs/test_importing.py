@@ -357,3 +357,12 @@ def test_logs_that_are_easily_misread(api, real_data, file, cases, pass_rate, gr
         pass_rate,
     )
     assert {name: score["mean"] for name, score in summary["graders"].items()} == graders
+
+
+@pytest.mark.parametrize("bad", [None, 1500])
+def test_a_log_of_many_batches_is_stored_whole_or_not_at_all(api, tmp_path, bad):
+    api = api.with_dataset([case("k")], publish=True)
+    rows = [{"case_key": "k", "trial": n, "status": "passed", "tokens": -(n == bad)} for n in range(1, 3501)]
+    outcome = importer(api)(write_lines(tmp_path / "log", rows), status=2 if bad else 0)
+    assert [run["summary"]["all"]["results"] for run in api.rows("eval_runs")] == ([] if bad else [{"passed": 3500}])
+    assert len(outcome.err.splitlines()) == bool(bad)

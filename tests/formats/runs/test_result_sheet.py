@@ -74,6 +74,7 @@ def test_a_sheet_may_have_scores_alone_and_cases_known_by_their_input(saved):
         ("id,passed,answer\na,yes,Lima\n", "'answer' could be the agent's or the right one"),
         ("id,passed,latency\na,yes,1.5\n", "not known to be in milliseconds"),
         ('id,passed,latency_ms\na,yes,"1,234"\n', "line 2: 'latency_ms' has a comma that could mark"),
+        ("id;f1;latency_ms\na;0,5;1.412\n", "line 2: 'latency_ms' has a point, but other cells have a decimal comma"),
         ("id,passed\na,yes\nb,0.2\n", "line 3: status must be one of"),
         ("id,f1\na,1\nb,0\nc,good\n", "line 4: 'f1' is not a number"),
         ("id,passed,f1\na,yes,1\nb,no\n", "line 3: the row has 2 of the 3 columns"),

@@ -1,12 +1,12 @@
 """Finding each logged case in a published version."""
 
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ax_evals.client import Case
-from ax_evals.formats.keys import hashed_key, input_digest
+from ax_evals.formats.keys import hashed_key, input_digest, is_hashed_key
 from ax_evals.formats.runs.logs import LoggedCase
 
 
@@ -48,19 +48,23 @@ class Wanted(NamedTuple):
     label: str
     own_key: bool
     keys: list[str]
-    derived_keys: list[str]
+    keys_of_inputs: list[str]
+    names: Sequence[str]
     inputs: list[bytes]
     expected: bytes | None
 
     @classmethod
     def of(cls, case: LoggedCase) -> "Wanted":
         keys = [key for key in (case.key, *case.aliases) if key is not None]
-        # A dataset without ids is keyed by a hash of each input, so even its hidden cases can be found.
-        # An id that quotes its case is stored as a hash too, so each alias is hashed, unless it is a row number.
-        names = (alias for alias in case.aliases if not (case.key and alias.isdecimal()))
-        derived = [hashed_key(value) for value in (*case.input_forms, *names)]
+        hashed = [hashed_key(form) for form in case.input_forms]
         inputs = [_loose(form) for form in case.input_forms]
-        return cls(case.label, case.key is not None, keys, derived, inputs, _answer(case.expected))
+        return cls(case.label, case.key is not None, keys, hashed, case.aliases, inputs, _answer(case.expected))
+
+    def derived_keys(self) -> list[str]:
+        # A dataset without ids is keyed by a hash of each input, so even its hidden cases can be found.
+        # An id that quotes its case is stored as a hash too, so each name is hashed, unless it is a row number.
+        names = (name for name in self.names if not (self.own_key and name.isdecimal()))
+        return [*self.keys_of_inputs, *map(hashed_key, names)]
 
 
 def match(wanted: dict[Hashable, Wanted], index: VersionIndex) -> Matches:
@@ -68,23 +72,24 @@ def match(wanted: dict[Hashable, Wanted], index: VersionIndex) -> Matches:
     matches, taken = Matches(), set()
     repeats: dict[str, int] = defaultdict(lambda: 1)
     queues: dict[bytes, deque[str]] = {}
+    has_hashed_keys = any(map(is_hashed_key, index.digests))
+
+    def derived_keys(case: Wanted) -> list[str]:
+        return [key for key in case.derived_keys() if key in index.digests] if has_hashed_keys else []
 
     def by_key(case: Wanted) -> Iterable[str]:
         # Row numbers shift when a dataset is shuffled, so a key counts only if no other case has this very input.
-        elsewhere = any(digest in index.keys_by_input for digest in case.inputs) or any(
-            key in index.digests for key in case.derived_keys
-        )
+        elsewhere = not index.keys_by_input.keys().isdisjoint(case.inputs) or derived_keys(case)
         for key in case.keys:
             digests = index.digests.get(key)
             if not elsewhere or (digests and digests.input in case.inputs):
                 yield key
 
     def by_derived_key(case: Wanted) -> Iterable[str]:
-        for key in case.derived_keys:
-            if key in index.digests:
-                yield key
-                repeats[key] += 1
-                yield f"{key}-{repeats[key]}"
+        for key in derived_keys(case):
+            yield key
+            repeats[key] += 1
+            yield f"{key}-{repeats[key]}"
 
     def by_input(case: Wanted) -> Iterable[str]:
         for digest in case.inputs:
@@ -102,10 +107,11 @@ def match(wanted: dict[Hashable, Wanted], index: VersionIndex) -> Matches:
     for candidates in (by_key, by_hidden_key, by_derived_key, by_input, by_key_alone):
         for identity, case in wanted.items():
             if identity not in matches.keys:
-                key = next((key for key in candidates(case) if key in index.digests and key not in taken), None)
-                if key is not None:
-                    matches.keys[identity] = key
-                    taken.add(key)
+                for candidate in candidates(case):
+                    if candidate in index.digests and candidate not in taken:
+                        matches.keys[identity] = candidate
+                        taken.add(candidate)
+                        break
 
     for identity, case in wanted.items():
         if (key := matches.keys.get(identity)) is None:

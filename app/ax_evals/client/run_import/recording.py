@@ -11,6 +11,7 @@ from ax_evals.client import Case, Dataset, DatasetVersion, Run
 from ax_evals.client.run_import.matching import Matches, VersionIndex, match
 from ax_evals.client.run_import.own_dataset import publish_own_cases
 from ax_evals.client.run_import.plan import PlannedRun
+from ax_evals.client.sender import BATCH_RESULTS
 from ax_evals.errors import AlreadyExists, AxError, InvalidArgument, NotFound
 from ax_evals.records.runs import Run as RunRecord
 
@@ -97,24 +98,34 @@ def record_run(matched: MatchedRun, *, events: bool, advance: Callable[[float], 
 
     # If the version holds its cases, the server takes each result's split from them.
     left_out = ({"split"} if version.info["has_snapshot"] else set()) | (set() if events else {"events"})
+    # Two handles take turns, so that the server checks one batch while the database stores the other.
+    handles = (run, Run(version.client, version.dataset.eval_address, run.info))
     try:
-        for case, result in plan.log.samples():
+        for number, (case, result) in enumerate(plan.log.samples()):
             if (key := matched.matches.keys.get(case.identity)) is not None:
                 kept = {name: value for name, value in result.items() if name not in left_out}
-                run.add({"case_key": key, **kept})
+                handles[number // BATCH_RESULTS % 2].add({"case_key": key, **kept})
             advance(1)
+        handles[1].flush()
         return run.finish(plan.log.status, finished_at=plan.log.finished_at)
     except AlreadyExists:
         if not matched.earlier:
             raise
         # The interrupted import recorded different content, for example with --no-events. Start again from the log.
-        version.client.call("eval_run_delete", **run.address)
+        _delete(handles)
         return record_run(replace(matched, earlier=None), events=events, advance=advance)
     except InvalidArgument as error:
         # This log can never be recorded whole, so there is nothing to resume.
         with suppress(AxError):
-            version.client.call("eval_run_delete", **run.address)
+            _delete(handles)
         raise InvalidArgument(f"{plan.source}: {error.message}") from None
+
+
+def _delete(handles: Sequence[Run]) -> None:
+    for handle in handles:  # Otherwise their queues would go on being sent to a run that is gone.
+        with suppress(AxError):
+            handle.flush()
+    handles[0].client.call("eval_run_delete", **handles[0].address)
 
 
 def some(names: Sequence[str]) -> str:

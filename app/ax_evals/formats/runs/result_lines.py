@@ -42,6 +42,7 @@ class _Line(msgspec.Struct):
 
 
 _FIELDS = frozenset((*_Line.__struct_fields__, *_READ_ONLY))
+_RESULT_FIELDS = _FIELDS - {*_ABOUT_THE_CASE, *_READ_ONLY}
 
 
 def read_result_lines(source: str, label: str, rows: Callable[[], Iterable[tuple[str, Any]]]) -> LoggedRun:
@@ -68,7 +69,8 @@ def _sample(place: str, row: Any, seen: Counter[object]) -> Sample:
         raise ValueError(str(row) if isinstance(row, BadRow) else "a result is a JSON object")
     # NaN is how pandas writes a missing value of any type, and the only value that differs from itself.
     row = {name.lower(): value for name, value in row.items() if value is not None and value == value}
-    if unknown := row.keys() - _FIELDS:
+    if not _FIELDS.issuperset(row):
+        unknown = row.keys() - _FIELDS
         raise ValueError(f"unknown field {', '.join(sorted(unknown))}; use {', '.join(_Line.__struct_fields__)}")
     row["status"] = str(row.get("status")).strip().lower()
     if row["status"] not in _STATUSES:
@@ -78,15 +80,16 @@ def _sample(place: str, row: Any, seen: Counter[object]) -> Sample:
         raise ValueError("give case_key, or input to match by")
 
     key = None if line.case_key is None else str(line.case_key)
-    shown_key = None if key and quotes_content(key, line.input, line.expected) else key
+    has_content = line.input is not None or line.expected is not None
+    shown_key = None if key and has_content and quotes_content(key, line.input, line.expected) else key
     name = canon(line.input) if key is None else key
-    seen[name, line.trial] += 1
-    if key is not None and seen[name, line.trial] > 1:
+    use = seen[name, line.trial] = seen.get((name, line.trial), 0) + 1
+    if key is not None and use > 1:
         raise ValueError(
             f"{shown_key or 'its case'} has trial {line.trial} already; number a case's results with trial, from 1"
         )
     case = LoggedCase(
-        identity=(name, seen[name, line.trial]),
+        identity=(name, use),
         label=shown_key or place,
         key=shown_key,
         aliases=() if key is None else (key,),
@@ -94,7 +97,7 @@ def _sample(place: str, row: Any, seen: Counter[object]) -> Sample:
         input_forms=() if line.input is None else (line.input,),
         expected=line.expected,
     )
-    result = {name: value for name, value in row.items() if name not in _ABOUT_THE_CASE and name not in _READ_ONLY}
+    result = {name: value for name, value in row.items() if name in _RESULT_FIELDS}
     if line.scores:
         result["scores"] = dict(_scores(line.scores))
     return case, result

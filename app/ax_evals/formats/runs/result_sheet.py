@@ -36,6 +36,9 @@ _TRUTHS = dict.fromkeys(("true", "yes", "y", "pass", "passed"), True)
 _TRUTHS |= dict.fromkeys(("false", "no", "n", "fail", "failed"), False)
 _MISSING = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}((,\d{3}){2,}|(,\d{3})+\.\d+)")
+_AMOUNTS = ("latency_ms", "cost_usd", "tokens")
+_DECIMAL_COMMA = re.compile(r"-?\d+,\d+%?")
+_GROUPED_BY_POINT = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _EITHER_WAY = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
@@ -56,6 +59,7 @@ def read_result_sheet(path: Path, label: str, options: LogOptions) -> LoggedRun:
             yield from read_rows(file, source)
 
     fields, graders, others = _roles(table(), source)
+    _check_one_decimal_mark(table(), [*graders, *(fields[name] for name in _AMOUNTS if name in fields)], source)
 
     def rows() -> Iterator[tuple[str, Any]]:
         for line, row in table():
@@ -97,6 +101,20 @@ def _roles(table: Iterator[Row], source: Source) -> tuple[dict[str, str], dict[s
         raise source.unreadable("no column holds results. Give it status or passed, or a column of scores.")
     graders = {column: "_".join(column.lower().split()) for column in scored}
     return fields, graders, [column for column in rest if column not in graders]
+
+
+def _check_one_decimal_mark(table: Iterator[Row], columns: list[str], source: Source) -> None:
+    """Where a comma marks decimals, 1.412 is more than a thousand."""
+    has_decimal_comma, doubtful = False, None
+    for line, row in table:
+        for column in () if isinstance(row, BadRow) else columns:
+            text = _text(row.get(column))
+            has_decimal_comma = has_decimal_comma or bool(_DECIMAL_COMMA.fullmatch(text))
+            if not doubtful and _GROUPED_BY_POINT.fullmatch(text):
+                doubtful = column, line
+    if has_decimal_comma and doubtful:
+        column, line = doubtful
+        raise source.unreadable(f"{column!r} has a point, but other cells have a decimal comma. Leave it out.", line)
 
 
 def _is_number(cell: Any) -> int:
