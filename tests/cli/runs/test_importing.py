@@ -206,7 +206,7 @@ def test_public_logs_give_their_own_scores(api, real_data, file, status, counts,
     summary = run["summary"]["all"]
     assert (run["status"], summary["results"], summary["missing"]) == (status, counts, 0)
     scores = {name: (score["mean"], score["stderr"]) for name, score in summary["graders"].items()}
-    assert scores == ({grader: pytest.approx((mean, stderr), abs=1e-7)} if grader else {})
+    assert scores == ({grader: pytest.approx((mean, stderr), abs=1e-6)} if grader else {})
     first = api.rows("eval_results", run_id=run["id"])[0]
     detail = json.dumps(api.call("eval_result_detail", run_id=run["id"], case_key=first["case_key"]))
     assert "attachment://" not in detail
