@@ -49,6 +49,8 @@ PAGES = {
     "EVAL/new-dataset": Page(shows="Create dataset"),
     "EVAL": Page(shows="candidate"),
     "EVAL/compare": Page(_query(base="base", run="candidate"), grows=True),
+    "EVAL/side-by-side": Page(_query(runs="base,candidate"), shows="Ticket"),
+    "EVAL/leaderboard": Page(shows="candidate", grows=True),
     "RUN": Page(shows="grounded"),
     "RUN/failures": Page(shows="billing", grows=True),
     "RUN/result": Page(_a_case, shows="Ticket"),

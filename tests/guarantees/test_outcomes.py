@@ -143,11 +143,12 @@ def test_every_page_looks_alike(twins, visitors, route):
             visitor, ids = visitors[world][number % 2], with_ids(world, {"base_run_id": base, "run_id": run})
             path = route.path.format(**world.ids | ids, version=4)
             given = {"key": HIDDEN[number % 3], "base": ids["base_run_id"], "run": ids["run_id"]}
+            given["runs"] = f"{given['base']},{given['run']}"
             page = visitor.get(f"{path}?{urlencode(given)}")
             yield (base, run), without_nonces(page.text)
             for link in map(unescape, re.findall(r'<a [^>]*href="(/[^"#]*)', page.text)):
                 parts = urlsplit(short(link))
-                kind = number % 4, re.sub(r"(?:key|base|run|page)=[^&]*", "", parts.query)
+                kind = number % 4, re.sub(r"(?:key|base|runs?|page)=[^&]*", "", parts.query)
                 if parts.path == path and kind not in followed:
                     followed.add(kind)
                     yield (base, run, parts.query), without_nonces(visitor.get(short(link)).text)

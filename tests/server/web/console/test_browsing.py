@@ -107,9 +107,11 @@ def test_every_page_is_accessible_and_fits_the_window(demo, new_tab, route, view
     run, base = (run["id"] for run in api.rows("eval_runs")[:2])
     key = api.rows("eval_results", split="train", status="passed", run_id=base)[0]["case_key"]
     path = route.path.format(**api.ids, run_id=base, version=2).removesuffix("/download")
-    tab = visitor.open(new_tab(viewport=viewport, color_scheme=scheme), f"{path}?key={key}&base={base}&run={run}")
+    tab = visitor.open(
+        new_tab(viewport=viewport, color_scheme=scheme), f"{path}?key={key}&base={base}&run={run}&runs={base},{run}"
+    )
     expect(tab.get_by_role("alert")).to_have_count(0)
     assert tab.evaluate("document.documentElement.scrollWidth") <= viewport["width"]
-    if route.endpoint.__module__.endswith((".evals", ".runs", ".compare")):
+    if route.endpoint.__module__.endswith((".evals", ".runs", ".compare", ".leaderboard")):
         assert tab.evaluate("[...document.querySelectorAll('.table')].every(t => t.scrollWidth <= t.clientWidth)")
     assert_accessible(tab)

@@ -44,10 +44,11 @@ def test_runs_without_verdicts_are_compared_on_their_grader(api, visitor):
 
 def test_too_few_or_too_many_picks_get_a_way_on(api, visitor):
     api = api.with_dataset([case("k")], publish=True)
-    runs = [api.run([]) for _ in range(3)]
+    runs = [api.run([]) for _ in range(13)]
     assert "Name a base run" in compared(visitor, api, runs[0])
     assert "Nothing to compare" in compared(visitor, api, *runs[:2])
-    assert "takes two runs, and 3 were picked" in compared(visitor, api, *runs)
+    assert "3 runs side by side" in compared(visitor, api, *runs[:3])
+    assert "At most 12 runs fit side by side, and 13 were picked" in compared(visitor, api, *runs)
     assert [path for path, page in visitor.crawl().items() if page.status_code >= 400] == []
 
 
@@ -77,3 +78,65 @@ def test_hidden_cases_count_in_the_totals_and_not_beside_the_list(api, visitor):
     text = compared(visitor, api, base, run("failed", finish=None))
     assert "3 hidden test cases could not be paired: test totals come when both runs have finished" in text
     assert "did not cover the same test cases" in compared(visitor, api, base, run("failed", cases[:5]))
+
+
+def test_every_metric_is_compared_and_an_assumed_direction_or_a_changed_grader_is_named(api, visitor, tab):
+    cases = [case(str(n), tags=["safety"] if n < 8 else ["chat"]) for n in range(20)]
+    api = api.with_dataset(cases, publish=True)
+
+    def run(name, toxicity, price, failing):
+        measures = {"scores": {"toxicity": toxicity}, "latency_ms": 100 * price, "cost_usd": price / 100}
+        results = [{"case_key": str(n), "status": "failed" if n < failing else "passed", **measures} for n in range(20)]
+        api.run(results, name=name, metadata={"grader_fingerprints": {"toxicity": name}})
+
+    run("old", 0.1, 1, failing=0)
+    run("new", 0.65, 10, failing=8)
+    visitor.open(tab, f"{eval_path(api)}/compare?base=old&run=new")
+    rows = tab.get_by_role("region", name="Every metric").locator("tbody tr")
+    expect(rows.filter(has_text="Latency")).to_contain_text(re.compile(r"regressed\s+\+900 ms"))
+    expect(rows.filter(has_text="Cost")).to_contain_text(re.compile(r"regressed\s+\+\$0.09"))
+    expect(rows.filter(has_text="Error rate")).to_contain_text("inconclusive")
+    expect(rows.filter(has_text="toxicity")).to_contain_text(re.compile(r"higher assumed better\s+grader changed"))
+    expect(tab.locator(".verdict")).to_contain_text(re.compile("Also regressed.*Latency.*toxicity changed", re.DOTALL))
+
+    tab.get_by_role("region", name="Tags that moved most").get_by_role("link", name="safety").click()
+    expect(tab.locator(".verdict")).to_contain_text(
+        re.compile("Regressed in safety.*100.0% in old.*0.0% in new", re.DOTALL)
+    )
+    rows.get_by_role("link", name="toxicity").click()
+    expect(tab.locator(".verdict")).to_contain_text("higher is assumed to be better")
+    declared = {"graders": [{"name": "toxicity", "higher_is_better": False}]}
+    api.call("eval_update", values=declared, expected_updated_at=api.record("eval_get")["updated_at"])
+    tab.reload()
+    expect(tab.locator(".verdict")).to_contain_text(re.compile("Regressed in safety.*Lower is better", re.DOTALL))
+
+
+def test_previous_is_the_same_run_everywhere_and_covers_the_cases(api, visitor):
+    api = api.with_dataset([case(str(n)) for n in range(10)], publish=True)
+
+    def run(name, passing, cases=10):
+        return api.run(
+            [{"case_key": str(n), "status": "passed" if n < passing else "failed"} for n in range(cases)], name=name
+        )
+
+    base, _, candidate = run("main", 9), run("smoke", 1, cases=2), run("next", 3)
+    assert api.call("eval_compare")["base_run"]["id"] == base["id"]
+    assert "90.0% in main to 30.0% in next" in compared(visitor, api, candidate)
+    for path in (eval_path(api), f"{eval_path(api)}/runs/{candidate['id']}"):
+        assert f"compare?base={base['id']}&amp;run={candidate['id']}" in visitor.get(path).text
+
+
+def test_three_picked_runs_are_shown_side_by_side(api, visitor, tab):
+    api = api.with_dataset([case("easy"), case("hard", tags=["math"]), case("secret", "test")], publish=True)
+    for name in ("ada", "bee", "cat"):
+        statuses = {"easy": "passed", "hard": "passed" if name == "bee" else "failed", "secret": "passed"}
+        api.run([{"case_key": k, "status": s, "output": f"{name} on {k}"} for k, s in statuses.items()], name=name)
+    visitor.open(tab, eval_path(api))
+    for name in ("ada", "bee", "cat"):
+        tab.get_by_label(f"Pick {name}").check()
+    tab.get_by_role("button", name="Compare picked").click()
+    expect(tab.locator("article header h3")).to_have_text(["easy", "hard"])
+    expect(tab.locator("main")).to_contain_text("1 hidden test case is never listed")
+    tab.get_by_role("link", name="Where they differ").click()
+    expect(tab.locator("article .across .value")).to_have_text(["cat on hard", "bee on hard", "ada on hard"])
+    expect(tab.locator("article .across .badge")).to_have_text(["failed", "passed", "failed"])

@@ -22,6 +22,7 @@ def address(route, world, **changed):
     """With the parameters of every page at once, pointing at a test case."""
     values = world.ids | {"run_id": world.runs["candidate"]["id"], "version": 2} | changed
     query = {"key": "b-test", "base": world.runs["base"]["id"], "run": values["run_id"]}
+    query["runs"] = f"{query['base']},{query['run']}"
     return f"{route.path.format(**values)}?{urlencode(query)}"
 
 
@@ -138,10 +139,12 @@ def test_a_foreign_id_answers_as_a_missing_one(world, abroad, admin, route):
     assert state(abroad) == before
 
 
-@pytest.mark.parametrize("parameter", ["base", "run", "pick"])
+@pytest.mark.parametrize("parameter", ["base", "run", "pick", "runs"])
 def test_a_foreign_run_cannot_be_compared(world, abroad, admin, parameter):
     own = {"base": world.runs["base"]["id"], "run": world.runs["candidate"]["id"]}
-    path = "/agents/{agent_id}/evals/{eval_id}/compare".format(**world.ids)
+    path = "/agents/{agent_id}/evals/{eval_id}/".format(**world.ids) + (
+        "side-by-side" if parameter == "runs" else "compare"
+    )
     page = admin.get(path, params=own | {parameter: abroad.runs["base"]["id"]})
     assert (page.status_code, abroad.tag in page.text) == (404, False)
 
@@ -167,6 +170,7 @@ def test_a_bad_parameter_gets_a_message_and_never_a_fault(world, admin, route):
     names = (
         "page split status grader dataset meta last key trial events assertions q tag findings datasets version format"
     )
+    names += " runs sort against differing all"
     for name in [*names.split(), "pick", "base", "path", "request", "next", "from_run", "reviewed", "created"]:
         for value in ("", "nonsense\0", "9" * 30):
             page = admin.get(f"{address(route, world)}&{urlencode({name: value})}")

@@ -8,3 +8,32 @@ def test_graders_outlast_a_run_in_which_everything_errored(api, visitor):
     api.run([{"case_key": "k", "status": "error"}])
     assert "grader=tone" in visitor.get(eval_path(api)).text
     assert "0.75" in text_of(visitor.get(f"{eval_path(api)}?grader=tone"))
+
+
+def test_a_metadata_filter_also_filters_the_chart_and_the_headline(api, visitor):
+    api = api.with_dataset([case("k")], publish=True)
+    for name, branch, status in (("first", "main", "passed"), ("second", "main", "passed"), ("trial", "wip", "failed")):
+        api.run([{"case_key": "k", "status": status}], name=name, metadata={"branch": branch})
+    assert "train 0.0% in the latest run, trial" in text_of(visitor.get(eval_path(api)))
+    text = text_of(visitor.get(eval_path(api), params={"meta": '{"branch":"main"}'}))
+    assert "train 100.0% in the latest run, second" in text
+    assert "trial" not in text
+
+
+def test_the_latest_run_is_the_one_that_finished_last(api, visitor):
+    api = api.with_dataset([case("k")], publish=True)
+    slow = api.run([{"case_key": "k", "status": "passed"}], name="slow", finish=None)
+    api.run([{"case_key": "k", "status": "failed"}], name="quick")
+    api.call("eval_run_finish", run_id=slow["id"])
+    text = text_of(visitor.get(eval_path(api)))
+    assert all(words in text for words in ("100.0% in the latest run, slow", "slow latest"))
+
+
+def test_one_error_among_scores_makes_no_pass_rate(api, visitor):
+    api = api.with_dataset([case("a"), case("b")], publish=True)
+    run = api.run(
+        [{"case_key": "a", "status": "completed", "scores": {"bleu": 0.75}}, {"case_key": "b", "status": "error"}]
+    )
+    for path in ("/", eval_path(api), f"{eval_path(api)}/runs/{run['id']}", f"{eval_path(api)}/leaderboard"):
+        text = text_of(visitor.get(path))
+        assert ("0.75" in text, "Pass rate" in text) == (True, False), path

@@ -87,3 +87,27 @@ def test_a_run_shows_who_recorded_it_and_whether_it_is_trusted(api, org, visitor
     blind = org.user(scopes=("evals:read", "runs:write"), email=f"agent-{org.name}@example.com").at(**api.ids)
     assert f"by agent-{org.name}@example.com not trusted" in text_of(visitor.get(run_path(api, blind.run(results[:3]))))
     assert "@example.com trusted" in text_of(visitor.get(run_path(api, api.run(results))))
+
+
+def test_a_failure_group_opens_to_its_cases_and_errors_are_a_group(api, visitor, tab):
+    api = api.with_dataset([case(key, tags=["billing"] if key in "ac" else []) for key in "abcd"], publish=True)
+    outcomes = {
+        "a": {"status": "failed", "scores": {"tone": 0, "facts": 1}},
+        "b": {"status": "failed", "scores": {"tone": 0, "facts": 0}},
+        "c": {"status": "passed", "scores": {"tone": 1, "facts": 1}},
+        "d": {"status": "error", "error": "timed out"},
+    }
+    path = run_path(api, api.run([{"case_key": key, **outcome} for key, outcome in outcomes.items()]))
+    for group, keys in {"tone": "ab", "facts": "b", "billing": "a", "Errors": "d"}.items():
+        visitor.open(tab, path)
+        tab.get_by_role("region", name="Failure groups").get_by_role("link", name=group, exact=True).click()
+        expect(tab.locator("#results .key a")).to_have_text(list(keys))
+
+    visitor.open(tab, path)
+    expect(tab.get_by_role("region", name="Weakest tags")).to_contain_text(re.compile(r"billing\s+50.0%"))
+    tab.get_by_label("Filter by tag").fill("billing")
+    tab.keyboard.press("Enter")
+    expect(tab.locator("#results .key a")).to_have_text(["a", "c"])
+    expect(tab.locator("#results")).to_contain_text("1 of 2 cases failed")
+    tab.get_by_role("link", name="Clear").click()
+    expect(tab.locator("#results .key a")).to_have_count(4)

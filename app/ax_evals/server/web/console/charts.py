@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby, pairwise
-from math import ceil, floor, log10
+from math import ceil, floor, inf, log10
 from typing import NamedTuple
 
 from ax_evals.server.core.operation import Payload
 
 _LABELLED_CHANGES = 6
 _NEGLIGIBLE = 1e-300  # A fifth of a smaller span might round to zero.
+_WIDE_SPREAD, _TOO_WIDE_SPREAD = 20, 1e9
 _PLOTTED = ("mean", "ci_low", "ci_high")
 
 
@@ -41,6 +42,10 @@ class Dot(NamedTuple):
     y: float
     low: float
     high: float
+
+
+def _dot(x: float, point: Payload, scale: Scale) -> Dot:
+    return Dot(x, *(scale.down(point["mean"] if point[name] is None else point[name]) for name in _PLOTTED))
 
 
 @dataclass(frozen=True)
@@ -93,13 +98,9 @@ class TrendChart:
     def _stretches(self, split: str) -> list[Stretch]:
         points = [(column.x, column.by_split[split]) for column in self.columns if split in column.by_split]
         return [
-            Stretch([self._dot(x, point) for x, point in alike])
+            Stretch([_dot(x, point, self.scale) for x, point in alike])
             for _, alike in groupby(points, lambda placed: placed[1]["cases_hash"])
         ]
-
-    def _dot(self, x: float, point: Payload) -> Dot:
-        values = (point["mean"] if point[name] is None else point[name] for name in _PLOTTED)
-        return Dot(x, *map(self.scale.down, values))
 
     @property
     def changes(self) -> list[Change]:
@@ -110,3 +111,53 @@ class TrendChart:
             labelled = old.run["version"] != new.run["version"] and len(pairs) <= _LABELLED_CHANGES
             changes.append(Change(round((old.x + new.x) / 2, 2), f"v{new.run['version']}" if labelled else ""))
         return changes
+
+
+def ran_together(points: list[Payload]) -> bool:
+    """Whether the latest run is one of several from the same moment, as the models of one promptfoo file are."""
+    return len(points) > 1 and points[0]["finished_at"] == points[1]["finished_at"]
+
+
+@dataclass(frozen=True)
+class PriceScale(Scale):
+    """Each step is ten times the last, for prices that differ too much to share an even axis."""
+
+    @classmethod
+    def spanning(cls, prices: list[float]) -> Scale:
+        low, high = min(prices), max(prices)
+        if low < _NEGLIGIBLE or not _WIDE_SPREAD <= high / low < _TOO_WIDE_SPREAD:
+            return Scale.covering([0, high])
+        return cls([10.0**power for power in range(floor(log10(low)), ceil(log10(high)) + 1)])
+
+    def across(self, value: float) -> float:
+        return round(100 * log10(value / self.ticks[0]) / log10(self.ticks[-1] / self.ticks[0]), 2)
+
+
+class Contender(NamedTuple):
+    dot: Dot
+    row: Payload
+    price: float
+    best_buy: bool  # No other run is as cheap and scores better, or is cheaper and scores as well.
+
+
+class TradeOffChart:
+    """Runs' scores against a price, such as cost or latency. Rows come as eval_leaderboard gives them."""
+
+    def __init__(self, rows: list[Payload], price: str) -> None:
+        priced = sorted((row for row in rows if row[price] is not None), key=lambda row: (row[price], row["rank"]))
+        self.prices = PriceScale.spanning([row[price] for row in priced])
+        self.scale = Scale.covering(row[name] for row in priced for name in _PLOTTED)
+        self.contenders: list[Contender] = []
+        best_rank = inf
+        for row in priced:
+            dot = _dot(self.prices.across(row[price]), row, self.scale)
+            self.contenders.append(Contender(dot, row, row[price], row["rank"] < best_rank))
+            best_rank = min(best_rank, row["rank"])
+        self.best_buys = [contender for contender in self.contenders if contender.best_buy]
+
+    @property
+    def frontier(self) -> str:
+        """Steps, since paying more buys nothing until the next run's price is reached."""
+        dots = [contender.dot for contender in self.best_buys]
+        steps = (f"{new.x},{old.y} {new.x},{new.y}" for old, new in pairwise(dots))
+        return " ".join([f"{dots[0].x},{dots[0].y}", *steps])

@@ -1,6 +1,4 @@
-"""Two runs compared: the verdict, the difference by split, and the cases that changed."""
-
-from operator import itemgetter
+"""Runs compared: two with a verdict for every metric and the cases that changed, or several side by side."""
 
 from starlette.responses import Response
 
@@ -8,49 +6,52 @@ from ax_evals.errors import InvalidArgument, NotFound
 from ax_evals.server.core.operation import Payload
 from ax_evals.server.web.console.charts import Scale
 from ax_evals.server.web.console.links import link
-from ax_evals.server.web.console.metrics import Metric, chosen, metrics_named
+from ax_evals.server.web.console.metrics import Metric, metrics_of
 from ax_evals.server.web.console.pages import redirect
 from ax_evals.server.web.console.place import Place, placed
 
 _CASES_A_PAGE = 20
+_MOST_SIDE_BY_SIDE = 12
+_FILTERS = ("grader", "split", "tag")
+
+
+def _filters(place: Place, *more: str) -> Payload:
+    return {name: place.query.get(name) or None for name in (*_FILTERS, *more)}
 
 
 @placed
 async def show_comparison(place: Place) -> Response:
     query = place.query
-    if picked := query.getlist("pick"):
+    if picked := list(dict.fromkeys(query.getlist("pick"))):
         return await _compare_picked(place, picked)
-    recent = (await place.call("eval_runs", page_size=50))["rows"]
+    recent = (await place.call("eval_runs", page_size=50, fields=["status"]))["rows"]
+
+    def choose(problem: str | None = None, status: int = 200) -> Response:
+        return place.render("evals/compare_choose.html", status, recent=recent, problem=problem)
+
     if not (query.get("base") and query.get("run")):
-        return place.render("evals/compare_choose.html", recent=recent, problem=None)
+        return choose()
     runs = {"base_run_id": query["base"], "run_id": query["run"]}
-    filters = {name: query.get(name) for name in ("grader", "split", "change")}
     try:
-        found = await place.page("eval_compare", _CASES_A_PAGE, **runs, **filters)
+        found = await place.page("eval_compare", _CASES_A_PAGE, **runs, **_filters(place, "change"))
     except NotFound as error:
-        problem = "This eval does not have both of those runs. Check their names."
-        return place.render("evals/compare_choose.html", error.status, recent=recent, problem=problem)
+        return choose("This eval does not have both of those runs. Check their names.", error.status)
     except InvalidArgument as error:
-        if not error.message.startswith("grader"):
+        if not (error.message.startswith("grader") and query.get("grader")):
             raise
-        problem = f"Neither of those runs has scores of {query['grader']}. Compare again for their main metric."
-        return place.render("evals/compare_choose.html", error.status, recent=recent, problem=problem)
+        return choose(f"Neither of those runs has scores of {query['grader']}. Compare again without it.", error.status)
 
     comparison = found["comparison"]
-    metrics = metrics_named(sorted({*found["base_run"]["graders"], *found["run"]["graders"]}))
-    metric = chosen(metrics, comparison["metric"])
-    # Runs with scores but no verdicts have no pass rate to compare.
-    if metric.is_pass_rate and not comparison["n"] and metrics[1:] and not query.get("grader"):
-        return redirect(link(place.request.url.path, **{**query, "grader": metrics[1].name}))
-    ends = [row[end] for row in (comparison, *comparison["splits"].values()) for end in ("ci_low", "delta", "ci_high")]
+    metric = Metric.measured(comparison)
+    drawn = (comparison, *comparison["splits"].values(), *comparison["tags"])
     return place.render(
         "evals/compare.html",
         found=found,
         recent=recent,
-        metrics=metrics,
         metric=metric,
+        metrics={name: Metric.measured(figures) for name, figures in comparison["metrics"].items()},
         listed=_listed_counts(found),
-        scale=Scale.covering([0, *ends]),
+        scale=Scale.covering([0, *(row[end] for row in drawn for end in ("ci_low", "delta", "ci_high"))]),
         before=await _samples(place, found, metric, "base_run"),
         after=await _samples(place, found, metric, "run"),
     )
@@ -77,13 +78,36 @@ async def _samples(place: Place, found: Payload, metric: Metric, side: str) -> d
 
 
 async def _compare_picked(place: Place, picked: list[str]) -> Response:
-    """Of two runs, the earlier is the base. One run is compared with the completed run before it, if that is recent."""
-    if len(picked) > 2:
-        raise InvalidArgument(f"A comparison takes two runs, and {len(picked)} were picked. Go back and pick two.")
+    """One run is compared with its previous one, and of two the base is the one that finished first."""
+    if len(picked) > _MOST_SIDE_BY_SIDE:
+        raise InvalidArgument(f"At most {_MOST_SIDE_BY_SIDE} runs fit side by side, and {len(picked)} were picked.")
     runs = [await place.record("eval_run_get", run_id=run_id) for run_id in picked]
-    *earlier, run = sorted(runs, key=itemgetter("started_at"))
-    if not earlier:
-        completed = await place.call("eval_runs", dataset_id=run["dataset_id"], status="completed", page_size=200)
-        earlier = [other for other in completed["rows"] if other["started_at"] < run["started_at"]]
-    chosen_runs = {"base": earlier[0]["id"], "run": run["id"]} if earlier else {"run": run["name"]}
-    return redirect(link(f"{place.eval_path}/compare", **chosen_runs, grader=place.query.get("grader")))
+    if len(runs) > 2:
+        run_ids = ",".join(run["id"] for run in runs)
+        return redirect(link(f"{place.eval_path}/side-by-side", runs=run_ids, **_filters(place)))
+    *earlier, run = sorted(runs, key=lambda run: (not run["finished_at"], run["finished_at"] or run["started_at"]))
+    base = earlier[0] if earlier else await previous_run(place, run["id"])
+    chosen_runs = {"base": base["id"], "run": run["id"]} if base else {"run": run["name"]}
+    return redirect(link(f"{place.eval_path}/compare", **chosen_runs, **_filters(place)))
+
+
+async def previous_run(place: Place, run_id: str) -> Payload | None:
+    found = await place.call("eval_run_latest", run_id=run_id, earlier=True, metadata=place.query.get("meta"))
+    previous: Payload | None = found["record"]
+    return previous
+
+
+@placed
+async def show_side_by_side(place: Place) -> Response:
+    if not place.query.get("runs"):
+        return redirect(f"{place.eval_path}/compare")
+    asked = {"run_ids": place.query["runs"].split(","), "differing": bool(place.query.get("differing"))}
+    found = await place.page("eval_side_by_side", _CASES_A_PAGE, **asked, **_filters(place))
+    runs = [await place.record("eval_run_get", run_id=run["id"], full=True) for run in found["runs"]]
+    return place.render(
+        "evals/side_by_side.html",
+        found=found,
+        runs=runs,
+        metric=Metric.measured(found),
+        metrics=metrics_of(*(run["summary"] for run in runs)),
+    )

@@ -2,7 +2,7 @@
 
 from starlette.routing import Route
 
-from ax_evals.server.web.console import cases, catalog, compare, downloads, evals, home, runs, versions
+from ax_evals.server.web.console import cases, catalog, compare, downloads, evals, home, leaderboard, runs, versions
 from ax_evals.server.web.console.upload.page import upload_cases
 
 _AGENT = "/agents/{agent_id}"
@@ -21,6 +21,8 @@ routes = [
     Route(f"{_EVAL}/settings", catalog.changing("eval"), methods=_FORM),
     Route(f"{_EVAL}/new-dataset", catalog.creating("dataset"), methods=_FORM),
     Route(f"{_EVAL}/compare", compare.show_comparison),
+    Route(f"{_EVAL}/side-by-side", compare.show_side_by_side),
+    Route(f"{_EVAL}/leaderboard", leaderboard.show_leaderboard),
     Route(_RUN, runs.show_run),
     Route(f"{_RUN}/failures", runs.show_failures),
     Route(f"{_RUN}/result", runs.show_result),

@@ -5,7 +5,7 @@ from contextlib import suppress
 from starlette.responses import Response
 
 from ax_evals.errors import InvalidArgument, NotFound, PermissionDenied
-from ax_evals.server.web.console.charts import TrendChart
+from ax_evals.server.web.console.charts import TrendChart, ran_together
 from ax_evals.server.web.console.frame import account_page
 from ax_evals.server.web.console.links import org_path
 from ax_evals.server.web.console.metrics import Metric
@@ -23,7 +23,7 @@ async def home(place: Place) -> Response:
     for row in overview["rows"]:
         if points := row["points"]:
             row["metric"] = Metric(row["grader"], row["is_pass_rate"])
-            row["chart"] = TrendChart(points, {"all": points})
+            row["chart"] = None if ran_together(points) else TrendChart(points, {"all": points})
     return place.render("evals/home.html", overview=overview)
 
 

@@ -5,17 +5,20 @@ from starlette.responses import Response
 from ax_evals.records.datasets import SPLITS
 from ax_evals.records.runs import STATUSES
 from ax_evals.server.core.operation import Payload
+from ax_evals.server.web.console.charts import Scale
+from ax_evals.server.web.console.compare import previous_run
 from ax_evals.server.web.console.conversation import turns
-from ax_evals.server.web.console.metrics import metrics_of
+from ax_evals.server.web.console.metrics import Metric, metrics_of
 from ax_evals.server.web.console.place import Place, placed
 
 # Grouping reads every result, so a larger run shows its groups only on their own page.
 _MOST_RESULTS_GROUPED_INLINE = 10_000
 _GROUPS_INLINE = 5
+_LISTED_FIELDS = ["split", "status", "scores", "tags", "input", "output", "error"]
 
 
 async def _run(place: Place) -> Payload:
-    run = await place.record("eval_run_get", run_id=place.request.path_params["run_id"])
+    run = await place.record("eval_run_get", run_id=place.request.path_params["run_id"], full=True)
     return run | {"dataset": await place.record("dataset_get", dataset_id=run["dataset_id"])}
 
 
@@ -33,35 +36,43 @@ def _listed_counts(summary: Payload, split: str | None, hidden: int) -> dict[str
     return {status: count for status, count in counts.items() if count}
 
 
+def _weakest_tags(failures: Payload, most: int | None = None) -> Payload:
+    rows = failures["weakest_tags"][:most]
+    scale = Scale.covering(row[name] for row in rows for name in ("ci_low", "mean", "ci_high"))
+    return {"rows": rows, "scale": scale, "metric": Metric.measured(failures), "direction": failures}
+
+
 @placed
 async def show_run(place: Place) -> Response:
-    run, split = await _run(place), place.query.get("split")
-    results = await place.page("eval_results", run_id=run["id"], split=split, status=place.query.get("status"))
-    keys = list({result["case_key"] for result in results["rows"] if not result["redacted_held_out"]})
-    inputs = await place.call("eval_result_samples", run_id=run["id"], case_keys=keys, input_only=True)
+    run, query = await _run(place), place.query
+    part = {"run_id": run["id"], "split": query.get("split"), "tag": query.get("tag") or None}
+    outcome = {"failing": True} if query.get("status") == "failing" else {"status": query.get("status")}
+    results = await place.page("eval_results", grader=query.get("grader"), fields=_LISTED_FIELDS, **part, **outcome)
     hidden = await _hidden_cases(place, run)
-    counts = _listed_counts(run["summary"], split, hidden)
-    failing, failures = counts.get("failed", 0) + counts.get("error", 0), None
-    if failing and sum(counts.values()) <= _MOST_RESULTS_GROUPED_INLINE:
-        failures = await place.call("eval_failures", run_id=run["id"], split=split, page_size=_GROUPS_INLINE)
+    counts = _listed_counts(run["summary"], part["split"], hidden)
+    failures = None
+    if 0 < sum(counts.values()) <= _MOST_RESULTS_GROUPED_INLINE:
+        failures = await place.call("eval_failures", page_size=_GROUPS_INLINE, **part)
     return place.render(
         "evals/run.html",
         run=run,
+        previous=await previous_run(place, run["id"]),
         metrics=metrics_of(run["summary"]),
         results=results,
-        inputs={sample["case_key"]: sample for sample in inputs["samples"]},
         hidden=hidden,
         counts=counts,
-        failing=failing,
         failures=failures,
+        tags=failures and _weakest_tags(failures, _GROUPS_INLINE),
     )
 
 
 @placed
 async def show_failures(place: Place) -> Response:
     run = await _run(place)
-    failures = await place.page("eval_failures", run_id=run["id"], split=place.query.get("split"))
-    return place.render("evals/failures.html", run=run, failures=failures)
+    filters = {name: place.query.get(name) or None for name in ("split", "tag", "grader")}
+    failures = await place.page("eval_failures", run_id=run["id"], **filters)
+    shown = {"failures": failures, "tags": _weakest_tags(failures), "metrics": metrics_of(run["summary"])}
+    return place.render("evals/failures.html", run=run, **shown)
 
 
 def _telling_trial(trials: list[Payload], grader: str | None, status: str | None) -> int | None:
