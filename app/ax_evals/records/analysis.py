@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from ax_evals.records.datasets import HeldOut, Split
+from ax_evals.records.datasets import Erased, HeldOut, Split
 from ax_evals.records.envelopes import PageToken
 from ax_evals.records.meaning import Meaning
 from ax_evals.records.runs import ResultStatus, RunStatus
@@ -159,6 +159,7 @@ class CaseAcrossRuns(TypedDict):
     tags: list[str]
     input: Any
     expected: Any
+    erased: NotRequired[Erased]
     cells: Annotated[list[Cell | None], Meaning("One for each run. Null if it has no visible result on this content")]
 
 
@@ -232,6 +233,7 @@ class Sample(TypedDict):
     output: NotRequired[Any]
     error: NotRequired[str | None]
     redacted_held_out: bool
+    erased: NotRequired[Erased]
 
 
 class Samples(TypedDict):

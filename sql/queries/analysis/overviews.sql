@@ -30,9 +30,9 @@ where e.id is not null or a.name <> :after_agent
 order by a.name, e.name limit :limit;
 
 -- name: result_samples
-select case_key, trial, status, scores, output::json, error::json, input::json, expected::json, redacted_held_out
+select case_key, trial, status, scores, output::json, error::json, input::json, expected::json, redacted_held_out, erased
 from (
-    select r.case_key, r.trial, r.status, r.scores, evidence.output, evidence.error, c.input, c.expected,
+    select r.case_key, r.trial, r.status, r.scores, evidence.output, evidence.error, evidence.erased, c.input, c.expected,
         evidence.bytes is null as redacted_held_out,
         coalesce(sum(evidence.bytes + coalesce(c.bytes, 0)) over (rows between unbounded preceding and 2 preceding), 0)
             as bytes_before
@@ -54,7 +54,7 @@ from (
     ) r
     left join lateral (
         select case when :want_output then output end as output, case when :want_error then error end as error,
-            octet_length(output) * :want_output::int + octet_length(error) * :want_error::int as bytes
+            octet_length(output) * :want_output::int + octet_length(error) * :want_error::int as bytes, erased
         from result_contents where run_id = :run_id and case_key = r.case_key and trial = r.trial offset 0
     ) evidence on true
     left join lateral ({{wanted_content}} where id = r.content_id offset 0) c on true

@@ -60,7 +60,7 @@ async def eval_side_by_side(call: Call, args: SideBySide) -> SideBySidePage:
         fields = (*of_the_case, *_OF_A_CELL)
         for sample in await read_samples(call, run["id"], list(means), metric.key, lowest, fields, pager.max_bytes):
             row = rows[sample["case_key"]]
-            row |= only(of_the_case, sample)
+            row |= only(of_the_case, sample) | ({"erased": True} if sample["erased"] else {})
             row["cells"][index] = {"value": six_digits(means[sample["case_key"]]), **only(_OF_A_CELL, sample)}
     page = pager.page(list(rows.values()), lambda row: row["case_key"], beside=[view.runs, metric])
     held_out = await view.held_out(call, first, args.split, args.tag)

@@ -140,3 +140,21 @@ def test_three_picked_runs_are_shown_side_by_side(api, visitor, tab):
     tab.get_by_role("link", name="Where they differ").click()
     expect(tab.locator("article .across .value")).to_have_text(["cat on hard", "bee on hard", "ada on hard"])
     expect(tab.locator("article .across .badge")).to_have_text(["failed", "passed", "failed"])
+
+
+def test_a_reveal_shows_nothing_of_another_versions_run_beside_it(api, visitor):
+    api = api.with_dataset([case("secret", "test")], publish=True)
+    api.call("dataset_cases_upsert", cases=[case("added")])
+    api.publish()
+    api.run([{"case_key": "secret", "status": "passed", "output": "said in one"}], 1, name="one")
+    for name, status in (("same", "passed"), ("other", "failed")):
+        api.run([{"case_key": "secret", "status": status, "output": "said in two"}], 2, name=name)
+    api.revealing(1)
+
+    def cases(query):
+        return text_of(visitor.get(f"{eval_path(api)}/side-by-side?{query}")).partition(" Cases ")[2]
+
+    assert "said in one" in cases("runs=one,same")
+    for query in ("runs=one,{}", "runs={},one", "runs=one,{}&differing=1"):
+        assert cases(query.format("same")).replace("same", "other") == cases(query.format("other"))
+        assert "said in two" not in cases(query.format("same"))

@@ -106,7 +106,9 @@ def test_after_a_reveal_the_same_walk_finds_every_marker(server):
     site = admin.crawl()
     assert marked_places(" ".join(page.text for page in site.values())) >= PLACES
     later = [world.runs[name]["id"] for name in ("candidate", "historic", "running")] + ["/versions/2", "version=2"]
-    of_later_versions = {path for path in site if "/compare" not in path and any(part in path for part in later)}
+    of_later_versions = {
+        path for path in site if not re.search("/compare|/side-by-side", path) and any(part in path for part in later)
+    }
     # The changes in version 2 include the removal of a case that version 1 has revealed.
     assert [path for path in of_later_versions if marked_places(site[path].text) and "/changes" not in path] == []
     assert marked_places(server.log()) == set()

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 from tests.support.browser import PHONE
 from tests.support.console import eval_path, text_of
 from tests.support.tenants import case
+from tests.support.world import EVERY_SCOPE
 
 
 def run_path(api, run):
@@ -111,3 +112,16 @@ def test_a_failure_group_opens_to_its_cases_and_errors_are_a_group(api, visitor,
     expect(tab.locator("#results")).to_contain_text("1 of 2 cases failed")
     tab.get_by_role("link", name="Clear").click()
     expect(tab.locator("#results .key a")).to_have_count(4)
+
+
+def test_an_erased_result_says_so_on_every_page(api, org, visitor):
+    api = api.with_dataset([case("k")], publish=True)
+    for status in ("passed", "failed"):
+        run = api.run([{"case_key": "k", "status": status, "output": "private"}], name=status)
+    org.user("admin", EVERY_SCOPE).at(**api.ids).call("dataset_cases_erase", case_keys=["k"], reason="Asked to")
+    pairs = [
+        f"{eval_path(api)}/{page}" for page in ("compare?base=passed&run=failed", "side-by-side?runs=passed,failed")
+    ]
+    for path in (run_path(api, run), f"{run_path(api, run)}/result?key=k", *pairs):
+        text = text_of(visitor.get(path))
+        assert [word for word in ("Erased", "private", "null") if word in text] == ["Erased"], path

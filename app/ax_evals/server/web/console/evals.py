@@ -61,7 +61,7 @@ async def _picture(place: Place, metric: Metric, latest: Payload | None) -> Payl
     if ran_together(runs):
         leaders = await read_leaderboard(place, latest["dataset_id"], _LEADERS, grader=metric.name)
         return {"chart": None, "board": Leaderboard(leaders)}
-    by_split = {
+    by_split: Payload = {
         split: (await place.call("eval_trend", split=split, page_size=span, **asked))["rows"] for split in SPLITS
     }
     return {"chart": TrendChart(runs, by_split) if runs else None, "board": None}

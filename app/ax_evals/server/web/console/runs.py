@@ -71,7 +71,7 @@ async def show_failures(place: Place) -> Response:
     run = await _run(place)
     filters = {name: place.query.get(name) or None for name in ("split", "tag", "grader")}
     failures = await place.page("eval_failures", run_id=run["id"], **filters)
-    shown = {"failures": failures, "tags": _weakest_tags(failures), "metrics": metrics_of(run["summary"])}
+    shown: Payload = {"failures": failures, "tags": _weakest_tags(failures), "metrics": metrics_of(run["summary"])}
     return place.render("evals/failures.html", run=run, **shown)
 
 
