@@ -13,7 +13,8 @@ KEY = {"case_key": "a", "split": "test"}
 
 def test_the_records_with_attributes_have_the_declared_fields():
     assert get_type_hints(client.ImportCounts) == get_type_hints(datasets.ImportCounts)
-    assert get_type_hints(client.Case).keys() == get_type_hints(datasets.SnapshotRow).keys()
+    of_erased_rows = {"erased", "body_digest"}  # A harness is never given such a row.
+    assert get_type_hints(client.Case).keys() == get_type_hints(datasets.SnapshotRow).keys() - of_erased_rows
 
 
 def test_a_checked_record_is_a_plain_dict_that_keeps_a_newer_servers_fields(scripted, scripted_client):

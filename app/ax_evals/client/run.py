@@ -128,7 +128,8 @@ class Run:
         if not self.info["content_hash"]:  # Without a snapshot, nothing says which cases there are.
             return True
         version = {**self._eval_address, "dataset_id": self.info["dataset_id"], "version": self.info["version"]}
-        cases = list(self.client.patient.rows("dataset_case_keys", CaseKey, **version, page_size=KEYS_PAGE_SIZE))
+        rows = self.client.patient.rows("dataset_case_keys", CaseKey, **version, page_size=KEYS_PAGE_SIZE)
+        cases = [case for case in rows if not case.get("erased")]
         cases = [case for case in cases if not case.get("erased")]
         trials = Counter(case_key for case_key, _ in stored)
         begun = {case["split"] for case in cases if case["case_key"] in trials}
