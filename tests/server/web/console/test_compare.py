@@ -123,7 +123,8 @@ def test_previous_is_the_same_run_everywhere_and_covers_the_cases(api, visitor):
     assert api.call("eval_compare")["base_run"]["id"] == base["id"]
     assert "90.0% in main to 30.0% in next" in compared(visitor, api, candidate)
     for path in (eval_path(api), f"{eval_path(api)}/runs/{candidate['id']}"):
-        assert f"compare?base={base['id']}&amp;run={candidate['id']}" in visitor.get(path).text
+        assert f'compare?pick={candidate["id"]}">Compare with previous' in visitor.get(path).text
+    assert "No earlier completed run covers the cases of main" in compared(visitor, api, base)
 
 
 def test_three_picked_runs_are_shown_side_by_side(api, visitor, tab):

@@ -1,3 +1,5 @@
+from playwright.sync_api import expect
+
 from tests.support.console import eval_path, text_of
 from tests.support.tenants import case
 
@@ -18,6 +20,16 @@ def test_a_metadata_filter_also_filters_the_chart_and_the_headline(api, visitor)
     text = text_of(visitor.get(eval_path(api), params={"meta": '{"branch":"main"}'}))
     assert "train 100.0% in the latest run, second" in text
     assert "trial" not in text
+
+
+def test_previous_keeps_to_the_metadata_filter(api, visitor, tab):
+    api = api.with_dataset([case("k")], publish=True)
+    for name, branch in (("first", "main"), ("trial", "wip"), ("second", "main")):
+        api.run([{"case_key": "k", "status": "passed"}], name=name, metadata={"branch": branch})
+    for query, base in (("", "trial"), ('?meta={"branch":"main"}', "first")):
+        visitor.open(tab, eval_path(api) + query)
+        tab.get_by_role("link", name="Compare with previous").first.click()
+        expect(tab.get_by_label("Base")).to_have_value(base)
 
 
 def test_the_latest_run_is_the_one_that_finished_last(api, visitor):

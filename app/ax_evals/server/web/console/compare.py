@@ -86,15 +86,11 @@ async def _compare_picked(place: Place, picked: list[str]) -> Response:
         run_ids = ",".join(run["id"] for run in runs)
         return redirect(link(f"{place.eval_path}/side-by-side", runs=run_ids, **_filters(place)))
     *earlier, run = sorted(runs, key=lambda run: (not run["finished_at"], run["finished_at"] or run["started_at"]))
-    base = earlier[0] if earlier else await previous_run(place, run["id"])
+    # Finding a previous run may read the whole history, so other pages link here rather than look it up for each row.
+    previous = {"run_id": run["id"], "earlier": True, "metadata": place.query.get("meta")}
+    base = earlier[0] if earlier else await place.record("eval_run_latest", **previous)
     chosen_runs = {"base": base["id"], "run": run["id"]} if base else {"run": run["name"]}
     return redirect(link(f"{place.eval_path}/compare", **chosen_runs, **_filters(place)))
-
-
-async def previous_run(place: Place, run_id: str) -> Payload | None:
-    found = await place.call("eval_run_latest", run_id=run_id, earlier=True, metadata=place.query.get("meta"))
-    previous: Payload | None = found["record"]
-    return previous
 
 
 @placed

@@ -12,14 +12,13 @@ from ax_evals.server.web.console.place import Place, placed
 
 _CHART_SPANS = ("50", "200")
 _LEADERS = 10
-_RUN_FIELDS = ["dataset_id", "version", "status", "started_at", "summary", "previous"]
 
 
 @placed
 async def show_eval(place: Place) -> Response:
     query = place.query
     chosen_runs = {"dataset_id": query.get("dataset"), "metadata": query.get("meta")}
-    runs = await place.page("eval_runs", status=query.get("status"), fields=_RUN_FIELDS, **chosen_runs)
+    runs = await place.page("eval_runs", status=query.get("status"), **chosen_runs)
     latest = (await place.call("eval_run_latest", **chosen_runs))["record"]
     metrics = await _recent_metrics(place, latest) if latest else []
     metric = chosen(metrics, query.get("grader"))

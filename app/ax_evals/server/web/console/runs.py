@@ -6,7 +6,6 @@ from ax_evals.records.datasets import SPLITS
 from ax_evals.records.runs import STATUSES
 from ax_evals.server.core.operation import Payload
 from ax_evals.server.web.console.charts import Scale
-from ax_evals.server.web.console.compare import previous_run
 from ax_evals.server.web.console.conversation import turns
 from ax_evals.server.web.console.metrics import Metric, metrics_of
 from ax_evals.server.web.console.place import Place, placed
@@ -56,7 +55,6 @@ async def show_run(place: Place) -> Response:
     return place.render(
         "evals/run.html",
         run=run,
-        previous=await previous_run(place, run["id"]),
         metrics=metrics_of(run["summary"]),
         results=results,
         hidden=hidden,
