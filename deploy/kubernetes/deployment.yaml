@@ -54,11 +54,16 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           resources:
-            requests: { cpu: 500m, memory: 256Mi }
-            limits: { memory: 1Gi }
+            # The disk is for AX_MAX_SPOOL_BYTES, and for uploads while they are read.
+            requests: { cpu: 500m, memory: 512Mi, ephemeral-storage: 6Gi }
+            # One worker at its limits, and the two processes that read files uploaded in the console.
+            limits: { memory: 1536Mi }
           volumeMounts:
             - { name: tmp, mountPath: /tmp }
+            - { name: database-ca, mountPath: /etc/ax-evals/database-ca, readOnly: true }
       volumes:
         # Imports wait here until they have fully arrived.
         - name: tmp
           emptyDir: {}
+        - name: database-ca
+          secret: { secretName: ax-evals-database-ca, optional: true }

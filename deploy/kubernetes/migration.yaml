@@ -28,3 +28,8 @@ spec:
           resources:
             requests: { cpu: 100m, memory: 128Mi }
             limits: { memory: 256Mi }
+          volumeMounts:
+            - { name: database-ca, mountPath: /etc/ax-evals/database-ca, readOnly: true }
+      volumes:
+        - name: database-ca
+          secret: { secretName: ax-evals-database-ca, optional: true }

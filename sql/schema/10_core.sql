@@ -2,25 +2,7 @@
 --
 -- The service never works as the owner. Operations run as ax_request, which sees one organization through
 -- row-level security. Sign-in and OAuth run as ax_auth, which sees identities and no eval data.
-
-do $$
-declare
-    wanted text;
-    may_switch text := case when current_setting('server_version_num')::int >= 160000 then 'set' else 'member' end;
-begin
-    foreach wanted in array array['ax_request', 'ax_auth'] loop
-        begin
-            if to_regrole(wanted) is null then
-                execute format('create role %I nologin nobypassrls', wanted);
-            end if;
-        exception when duplicate_object or unique_violation then
-            null;  -- Roles belong to the cluster, and another database in it got there first.
-        end;
-        if not pg_has_role(wanted, may_switch) then
-            execute format('grant %I to current_user', wanted);
-        end if;
-    end loop;
-end $$;
+-- Roles belong to the cluster, so the query migration_roles makes these two before any migration runs.
 
 grant usage on schema ax to ax_request, ax_auth;
 

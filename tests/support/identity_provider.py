@@ -40,7 +40,12 @@ class Provider(ScriptedServer):
         `id_token` changes claims of their ID tokens, where None leaves one out. `key` signs them in place of ours.
         """
         subject = subject or unique("subject")
-        self.people[subject] = ({"sub": subject, "email": email, "email_verified": verified}, id_token or {}, key)
+        profile = {"sub": subject, "email": email, "email_verified": verified}
+        self.people[subject] = (
+            {name: value for name, value in profile.items() if value is not None},
+            id_token or {},
+            key,
+        )
         return subject
 
     def sign_in(self, tab, button, subject):

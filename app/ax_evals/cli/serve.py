@@ -36,7 +36,7 @@ def serve(
     import asyncio
 
     from ax_evals.server import workers as serving
-    from ax_evals.server.core.db import embedded, migrate
+    from ax_evals.server.core.db import embedded
     from ax_evals.server.settings import is_loopback, load_settings
     from ax_evals.server.web.sign_in.settings import sign_in_settings
 
@@ -53,7 +53,7 @@ def serve(
     with serving.bind(host, port) as listener:
         public_url = settings.public_url or _loopback_url(*listener.getsockname()[:2])
         with embedded.database_url(settings.database_url, settings.data_dir) as database_url:
-            asyncio.run(migrate.migrate(database_url))
+            _migrate(database_url)
             # Workers are new processes, and read their settings from the environment.
             os.environ.update(AX_DATABASE_URL=database_url, AX_PUBLIC_URL=public_url)
             settings = load_settings()
@@ -71,15 +71,24 @@ def serve(
 
 def migrate() -> None:
     """Bring the database up to date. Safe to repeat, and to run beside servers that are starting."""
-    import asyncio
-
-    from ax_evals.server.core.db import embedded, migrate
+    from ax_evals.server.core.db import embedded
     from ax_evals.server.settings import load_settings
 
     settings = load_settings()
     with embedded.database_url(settings.database_url, settings.data_dir) as database_url:
-        applied = asyncio.run(migrate.migrate(database_url))
+        applied = _migrate(database_url)
     say(f"Applied {', '.join(applied)}." if applied else "The database is up to date.")
+
+
+def _migrate(database_url: str) -> list[str]:
+    import asyncio
+
+    from ax_evals.server.core.db import migrate, url
+
+    applied = asyncio.run(migrate.migrate(database_url))
+    if url.read_url(database_url).asks_for_channel_binding:
+        warn(f"AX_DATABASE_URL: {url.NO_CHANNEL_BINDING}")
+    return applied
 
 
 def _loopback_url(host: str, port: int) -> str:

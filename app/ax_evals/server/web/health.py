@@ -5,12 +5,12 @@ import threading
 import time
 from dataclasses import dataclass
 
-import asyncpg
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from ax_evals.errors import Unavailable
 from ax_evals.server.core.db.queries import sql
+from ax_evals.server.core.db.url import CONNECT_ERRORS, connect
 from ax_evals.server.web.responses import error_response
 from ax_evals.server.web.state import Request
 
@@ -52,13 +52,13 @@ async def _takes_writes(url: str | None) -> bool:
     """Asks on a connection of its own: a replica whose pool is merely busy must stay in service."""
     try:
         async with asyncio.timeout(PROBE_SECONDS):
-            connection = await asyncpg.connect(url, statement_cache_size=0)
+            connection = await connect(url)
             try:
                 async with connection.transaction():
                     return bool(await connection.fetchval(sql("takes_writes")))
             finally:
                 await connection.close(timeout=PROBE_SECONDS)
-    except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.TargetServerAttributeNotMatched):
+    except CONNECT_ERRORS:
         return False
 
 

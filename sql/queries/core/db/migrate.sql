@@ -21,5 +21,26 @@ alter table schema_migrations enable row level security;
 -- name: migrations_applied
 select name, checksum from ax.schema_migrations;
 
+-- name: migration_roles
+-- Leaves the first migration no role to grant. Its GRANT ... TO CURRENT_USER crashes some Supabase servers.
+do $$
+declare
+    wanted text;
+    has_set_option boolean := current_setting('server_version_num')::int >= 160000;
+begin
+    foreach wanted in array array['ax_request', 'ax_auth'] loop
+        begin
+            if to_regrole(wanted) is null then
+                execute format('create role %I nologin nobypassrls', wanted);
+            end if;
+        exception when duplicate_object or unique_violation then
+            null;  -- Roles belong to the cluster, and another database in it got there first.
+        end;
+        if not pg_has_role(wanted, case when has_set_option then 'set' else 'member' end) then
+            execute format('grant %I to %I %s', wanted, current_user, case when has_set_option then 'with set true' end);
+        end if;
+    end loop;
+end $$;
+
 -- name: migration_record
 insert into ax.schema_migrations (name, checksum) values (:name, :checksum);

@@ -6,11 +6,11 @@ from importlib.resources import files
 
 import asyncpg
 
-from ax_evals.errors import FailedPrecondition, InvalidArgument, Unavailable
+from ax_evals.errors import FailedPrecondition
 from ax_evals.server.core.db.queries import sql
+from ax_evals.server.core.db.url import CONNECT_ERRORS, connect, explain
 
 OLDEST_MAJOR = 15
-CONNECT_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ async def migrate(url: str, migrations: list[Migration] | None = None) -> list[s
                 return []
             await connection.execute(sql("migration_lock"))
             await connection.execute(sql("migration_ledger_create"))
+            await _make_roles(connection)
             pending = await _pending(connection, known)
             for migration in pending:
                 await _apply(connection, migration)
@@ -52,13 +53,19 @@ async def migrate(url: str, migrations: list[Migration] | None = None) -> list[s
 
 async def _connect(url: str) -> "asyncpg.Connection[asyncpg.Record]":
     try:
-        return await asyncpg.connect(url, timeout=CONNECT_SECONDS, statement_cache_size=0)
-    except ValueError:  # its text can quote the password
-        raise InvalidArgument(
-            "AX_DATABASE_URL: write it as postgresql://USER:PASSWORD@HOST/DATABASE, with the password percent-encoded."
-        ) from None
-    except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.TargetServerAttributeNotMatched) as error:
-        raise Unavailable(f"AX_DATABASE_URL: could not connect to PostgreSQL ({str(error) or 'timed out'}).") from error
+        return await connect(url)
+    except (ValueError, OverflowError, *CONNECT_ERRORS) as error:
+        raise explain(error, url) from None
+
+
+async def _make_roles(connection: "asyncpg.Connection[asyncpg.Record]") -> None:
+    try:
+        await connection.execute(sql("migration_roles"))
+    except asyncpg.InsufficientPrivilegeError as error:
+        raise FailedPrecondition(
+            f"Could not migrate the database, so nothing was changed: {error.message}. Give its owner CREATEROLE, "
+            "or have an administrator create the roles ax_request and ax_auth and grant them to the owner."
+        ) from error
 
 
 def _check_server(connection: "asyncpg.Connection[asyncpg.Record]") -> None:

@@ -13,6 +13,7 @@ from ax_evals.errors import AxError, InDoubt, Unavailable
 from ax_evals.server.core.db.queries import sql
 from ax_evals.server.core.db.refusals import as_refusal
 from ax_evals.server.core.db.session import Row, Session, use_plain_types
+from ax_evals.server.core.db.url import connect
 from ax_evals.server.core.shares import Shares
 from ax_evals.server.settings import Settings
 
@@ -23,6 +24,7 @@ _UNREACHABLE = (
     OSError,
     asyncpg.InterfaceError,
     asyncpg.InternalClientError,
+    asyncpg.InvalidAuthorizationSpecificationError,
     asyncpg.PostgresConnectionError,
     asyncpg.OperatorInterventionError,
     asyncpg.InsufficientResourcesError,
@@ -87,11 +89,11 @@ class Database:
     async def open(cls, settings: Settings) -> AsyncIterator["Database"]:
         pool = await asyncpg.create_pool(
             settings.database_url,
+            connect=connect,
             min_size=0,
             max_size=settings.pool_size,
             init=use_plain_types,
             reset=_keep_state,
-            timeout=settings.pool_timeout,
             command_timeout=settings.bulk_timeout + settings.pool_timeout,
             statement_cache_size=512 if settings.statement_cache else 0,
             max_cached_statement_lifetime=0,

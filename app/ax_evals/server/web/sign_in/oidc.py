@@ -8,7 +8,7 @@ from typing import Any
 
 from ax_evals.errors import Unavailable
 from ax_evals.server.core.logs import log
-from ax_evals.server.identity.emails import plain_email
+from ax_evals.server.web.sign_in.email_claims import verified_email, why_unverified
 from ax_evals.server.web.sign_in.settings import sign_in_settings
 
 _TIMEOUT_SECONDS = 10
@@ -19,6 +19,7 @@ class Person:
     issuer: str
     subject: str
     verified_email: str | None
+    why_unverified: str  # What to tell them, if there is no verified address.
     name: str | None
     checked_at: float | None  # When the provider last had them prove who they are, if it says.
 
@@ -66,14 +67,17 @@ async def identify(redirect_uri: str, code: str, *, nonce: str, code_verifier: s
         provider = _provider()
         token = await provider.fetch_access_token(redirect_uri, code=code, code_verifier=code_verifier)
         claims = profile = token["userinfo"] = await provider.parse_id_token(token, nonce)
-        if "email_verified" not in claims and "userinfo_endpoint" in provider.server_metadata:
+        domains = sign_in_settings().oidc_owned_domains
+        # Some providers, such as Okta, keep the address or its verification out of the ID token.
+        settled = verified_email(claims, claims, domains) or claims.keys() & {"email_verified", "xms_edov"}
+        if not (settled and "email" in claims) and "userinfo_endpoint" in provider.server_metadata:
             profile = await provider.userinfo(token=token)
-        verified = str(profile.get("email_verified")).lower() == "true"
         name = profile.get("name")
         return Person(
             issuer=claims["iss"],
             subject=str(claims["sub"]),
-            verified_email=plain_email(profile.get("email") or "") if verified else None,
+            verified_email=verified_email(claims, profile, domains),
+            why_unverified=why_unverified(claims, profile),
             name=name[:200] if isinstance(name, str) and name.isprintable() else None,
             checked_at=claims.get("auth_time"),
         )

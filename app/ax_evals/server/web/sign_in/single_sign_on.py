@@ -20,8 +20,6 @@ STARTS_A_MINUTE = 300
 # How long ago the provider may have checked the person, with room for its clock to differ.
 _FRESH_SECONDS = 120
 
-_UNVERIFIED = "The identity provider has not verified your email address, so it cannot be matched to anything here."
-
 
 @dataclass(frozen=True)
 class WaitingForm:
@@ -122,7 +120,7 @@ async def _admit(session: Session, person: oidc.Person, flow: Row) -> tuple[str,
     linked = user_id is not None
     if not linked:
         if email is None:
-            raise PermissionDenied(_UNVERIFIED)
+            raise PermissionDenied(person.why_unverified)
         user_id = await session.value("account_confirmed", email=email)
     if linking := flow["linking_user_id"]:
         if user_id not in (None, linking):
@@ -131,7 +129,7 @@ async def _admit(session: Session, person: oidc.Person, flow: Row) -> tuple[str,
             raise PermissionDenied("Sign in at the identity provider with this account's email address.")
         user_id = linking
 
-    invitation = await _invitation(session, flow["invitation_digest"], email, user_id)
+    invitation = await _invitation(session, flow["invitation_digest"], person, user_id)
     if user_id is None:
         if invitation is None:
             raise PermissionDenied(
@@ -146,14 +144,15 @@ async def _admit(session: Session, person: oidc.Person, flow: Row) -> tuple[str,
     return user_id, await accept_invitation(session, invitation, user_id) if invitation else None
 
 
-async def _invitation(session: Session, digest: bytes | None, email: str | None, user_id: str | None) -> Row | None:
+async def _invitation(session: Session, digest: bytes | None, person: oidc.Person, user_id: str | None) -> Row | None:
     """The one whose link was opened, or else the only one waiting for someone who is in no organization yet."""
+    email = person.verified_email
     if digest is None:
         waiting = await session.rows("invitations_of_newcomer", email=email, user_id=user_id)
         return waiting[0] if len(waiting) == 1 else None
     invitation = await find_invitation(session, digest)
     if email is None:
-        raise PermissionDenied(_UNVERIFIED)
+        raise PermissionDenied(person.why_unverified)
     if email != invitation["email"]:
         raise PermissionDenied(f"This invitation is for {invitation['email']}, but you signed in as {email}.")
     return invitation
