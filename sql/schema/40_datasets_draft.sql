@@ -30,6 +30,7 @@ create table drafts (
     validation int not null default 0,
     test int not null default 0,
     revision bigint not null default 0,  -- Grows whenever the active cases change.
+    era_room int not null default 0,  -- How many more changed cases can be published before a new era starts.
     primary key (org_id, dataset_id),
     foreign key (org_id, dataset_id) references datasets on delete cascade
 );

@@ -48,14 +48,14 @@ create policy revealed on case_contents as restrictive for select to ax_request 
     not held_out or (select revealer()) is not null and exists (
         select from snapshot_rows s
         where s.dataset_id = case_contents.dataset_id and s.case_key = case_contents.case_key
-            and s.body_digest = case_contents.body_digest
+            and s.body_digest = case_contents.body_digest and s.from_version >= s.era
             and exists (
                 select from reveals r
                 where r.dataset_id = s.dataset_id and r.version >= s.from_version and r.version < s.to_version
                     and r.user_id = (select revealer()) and r.has_snapshot
                 offset 0
             )
-        offset 0
+        order by s.from_version desc offset 0
     )
 );
 
@@ -77,7 +77,8 @@ begin
     where org_id = old.org_id and id = old.content_id and not exists (
         select from snapshot_rows s
         where s.org_id = old.org_id and s.dataset_id = old.dataset_id and s.case_key = old.case_key
-            and s.content_id = old.content_id
+            and s.body_digest = old.body_digest and s.from_version >= s.era and s.content_id = old.content_id
+        order by s.from_version desc offset 0
     );
     return null;
 end $$;

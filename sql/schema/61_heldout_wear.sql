@@ -51,16 +51,29 @@ create function wear_together(a test_wear, b test_wear) returns boolean language
     return a.version = b.version or a.shares_with is not null and b.shares_with is not null
         and (a.version <@ b.shares_with or b.version <@ a.shares_with);
 
--- Inputs are compared ignoring case and spacing, so a cosmetic edit resets nothing.
+-- Inputs are compared ignoring case and spacing, so a cosmetic edit resets nothing. One input that has been there
+-- all along settles it, so the others' histories are seldom read.
 create function versions_sharing_test_inputs(org uuid, dataset uuid, number int) returns int4multirange
-language sql stable as $$
-    select coalesce(range_agg(span), '{}') * int4multirange(int4range(1, number + 1))
-    from (
-        select range_agg(int4range(from_version, to_version)) as span from snapshot_rows
-        where org_id = org and dataset_id = dataset and split = 'test' group by normal_input_digest
-    ) inputs
-    where span @> number
-$$;
+language plpgsql stable as $$
+declare
+    possible constant int4multirange := int4multirange(int4range((
+        select coalesce(min(version), number) from versions
+        where org_id = org and dataset_id = dataset and (case_counts ->> 'test')::int > 0
+    ), number + 1));
+    sharing int4multirange := '{}';
+    input bytea;
+begin
+    for input in select normal_input_digest from snapshot(org, dataset, number) where split = 'test' loop
+        select (sharing + range_agg(int4range(from_version, to_version))) * possible into sharing from (
+            select from_version, to_version from snapshot_rows
+            where org_id = org and dataset_id = dataset and normal_input_digest = input
+                and from_version >= era and split = 'test'
+            order by from_version
+        ) spans;
+        exit when sharing = possible;
+    end loop;
+    return sharing;
+end $$;
 revoke execute on function versions_sharing_test_inputs from public;
 
 -- Gives a new version the wear of those that it shares test inputs with. Once a test split has been scored, only a
@@ -96,10 +109,12 @@ begin
             select coalesce(sum(own_runs), 0) into wear.run_count from test_wear other
             where org_id = new.org_id and dataset_id = new.dataset_id and wear_together(wear, other);
             if not is_trusted() and (replaces_scored or wear.run_count > 0) and exists (
-                select from snapshot_rows
-                where org_id = new.org_id and dataset_id = new.dataset_id and split = 'test'
-                    and new.version in (from_version, to_version)
-                group by case_key, body_digest having count(*) = 1
+                select from (
+                    select * from snapshot(new.org_id, new.dataset_id, previous.version)
+                    union all
+                    select * from snapshot(new.org_id, new.dataset_id, new.version)
+                ) both_versions
+                where split = 'test' group by case_key, body_digest having count(*) = 1
             ) then
                 perform require_trust('The draft changes a test split that has been scored. Publishing it');
             end if;

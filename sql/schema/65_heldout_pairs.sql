@@ -16,13 +16,11 @@ create function split_in_version(run runs, wanted_key text, fingerprint bigint) 
 language plpgsql stable as $$
 begin
     return (
-        select split from snapshot_rows s
-        where org_id = run.org_id and dataset_id = run.dataset_id and case_key = wanted_key
-            and from_version <= run.version and to_version > run.version and run.content_hash is not null
-            and case_fingerprint(case_key, body_digest) = fingerprint and not exists (
-                select from erased_contents e
-                where (e.org_id, e.dataset_id, e.content_id) = (s.org_id, s.dataset_id, s.content_id) offset 0
-            )
+        select split from snapshot(run.org_id, run.dataset_id, run.version) s
+        where case_key = wanted_key and case_fingerprint(case_key, body_digest) = fingerprint and not exists (
+            select from erased_contents e
+            where (e.org_id, e.dataset_id, e.content_id) = (s.org_id, s.dataset_id, s.content_id) offset 0
+        )
     );
 end $$;
 revoke execute on function split_in_version from public;

@@ -26,6 +26,7 @@ declare
     run_ids uuid[];
     wanted text;
     contents bigint[];
+    published_as_test boolean;
     blanked int;
 begin
     if not is_acting_admin() then
@@ -43,14 +44,17 @@ begin
     select 0, 0, 0 into cases, results, labels;
 
     foreach wanted in array keys loop
+        select array_agg(content_id), bool_or(split = 'test') into contents, published_as_test from (
+            select content_id, split from snapshot_rows
+            where org_id = org and dataset_id = dataset and case_key = wanted and from_version >= era order by body_digest
+        ) history;
         contents := array(
             select content_id from ax.cases where org_id = org and dataset_id = dataset and case_key = wanted
             union
-            select content_id from snapshot_rows where org_id = org and dataset_id = dataset and case_key = wanted
+            select unnest(contents)
         );
-        if exists (
-            select from snapshot_rows s where org_id = org and dataset_id = dataset and case_key = wanted and split = 'test'
-                and exists (select from test_wear where org_id = org and dataset_id = dataset and run_count > 0)
+        if published_as_test and exists (
+            select from test_wear where org_id = org and dataset_id = dataset and run_count > 0
         ) then
             perform require_trust('An erased case is no longer run, so erasing one of a scored test split');
         end if;
@@ -82,6 +86,12 @@ grant execute on function erase_cases to ax_request;
 -- Only the functions below call this, once they have checked the caller.
 create function drop_dataset(org uuid, dataset uuid) returns void language plpgsql as $$
 begin
+    -- The tallies go before the runs, so that no run is subtracted from them. None can finish meanwhile.
+    perform from runs
+    where org_id = org and eval_id = (select eval_id from datasets where org_id = org and id = dataset)
+        and started_at is not null and dataset_id = dataset
+    for update;
+    delete from case_tallies where org_id = org and dataset_id = dataset;
     delete from runs
     where org_id = org and eval_id = (select eval_id from datasets where org_id = org and id = dataset)
         and started_at is not null and dataset_id = dataset;

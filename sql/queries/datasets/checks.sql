@@ -11,36 +11,47 @@ select case_key, split, normal_input_digest, input_digest, expected_digest, body
 from cases where dataset_id = :dataset_id;
 
 -- name: revealed_by_people
--- The other versions whose test split a person has seen. A harness's service account learns nothing from it.
+-- The other versions whose test split a person has seen, in order. A harness's service account learns nothing from it.
 select distinct r.version from reveals r
 where r.dataset_id = :dataset_id and r.has_snapshot and r.version is distinct from :version
-    and (select u.is_service from users u where u.id = r.user_id) is not true;
+    and (select u.is_service from users u where u.id = r.user_id) is not true
+order by 1;
+
+-- name: past_inputs
+select normal_input_digest from past_open_inputs where dataset_id = :dataset_id;
 
 -- name: input_groups
--- One row for each input, ignoring case and spacing.
+-- One row for each input, ignoring case and spacing. The past is looked up for each test input, so its length is no cost.
 select normal_input_digest, cases, tests, tests > 0 and cases > tests as split_overlap,
-    tests > 0 and (seen or open_in_draft and cases = tests or length(normal_input_digest) > 16 and exists (
-        -- A zero byte marks an input whose nesting is unknown, because its content is gone. It matches any.
-        select from past_open_inputs past
-        where dataset_id = :dataset_id
-            and past.normal_input_digest = (select substr(groups.normal_input_digest, 1, 16) || '\x00')
-        offset 0
-    )) as previously_visible
+    tests > 0 and (
+        open_in_draft and cases = tests
+        or (select exists ({{past_inputs}})) and (
+            exists ({{past_inputs}} and normal_input_digest = groups.normal_input_digest offset 0)
+            -- A zero byte marks an input whose nesting is unknown, because its content is gone. It matches any.
+            or length(normal_input_digest) > 16 and exists (
+                {{past_inputs}} and normal_input_digest = (select substr(groups.normal_input_digest, 1, 16) || '\x00')
+                offset 0
+            )
+        )
+        or cardinality(:revealed::int[]) > 0 and exists (
+            select from snapshot_rows
+            where dataset_id = :dataset_id and normal_input_digest = groups.normal_input_digest
+                and from_version >= era and split = 'test'
+                -- Some revealed version lies in the row's range.
+                and width_bucket(from_version - 1, :revealed) < width_bucket(to_version - 1, :revealed)
+            order by from_version desc offset 0
+        )
+    ) as previously_visible
 from (
     select normal_input_digest, count(*) filter (where present) as cases,
         count(*) filter (where present and split = 'test') as tests,
-        bool_or(split is null) as seen, bool_or(present is false and split <> 'test') as open_in_draft
-    from (
-        select normal_input_digest, split, present from ({{checked_draft}}) c
-        union all
-        select normal_input_digest, null, null from past_open_inputs where dataset_id = :dataset_id
-        union all
-        select normal_input_digest, null, null from snapshot_rows
-        where cardinality(:revealed::int[]) > 0 and dataset_id = :dataset_id and split = 'test'
-            and exists (select from unnest(:revealed) v where v >= from_version and v < to_version offset 0)
-    ) inputs
-    group by normal_input_digest
+        bool_or(not present and split <> 'test') as open_in_draft
+    from ({{checked_draft}}) c group by normal_input_digest
 ) groups;
+
+-- name: check_view
+-- A later page is taken from memory only while the draft and the caller's reveals are as they were.
+select ({{draft_revision}}), array(select version from ({{own_reveals}}) own where dataset_id = :dataset_id) as revealed;
 
 -- name: test_exposure
 select coalesce(sum(tests) filter (where split_overlap), 0)::int as split_overlap,
@@ -48,22 +59,9 @@ select coalesce(sum(tests) filter (where split_overlap), 0)::int as split_overla
 from ({{input_groups}}) groups
 where (select test from drafts where dataset_id = :dataset_id) > 0;
 
--- name: dataset_runs
-select id, status from runs where eval_id = :eval_id and started_at is not null and dataset_id = :dataset_id offset 0;
-
 -- name: never_passed
--- A pass in any run that the caller can see clears a case. Only completed runs count against it, and only on its present content.
-select case_key from (
-    select r.case_key, r.body_digest
-    from ({{dataset_runs}}) run, lateral (
-        select case_key, body_digest, bool_or(status = 'passed') as passed from visible_results(run.id)
-        where status in ('passed', 'failed', 'error') group by case_key, body_digest
-    ) r
-    where (select count(*) from ({{dataset_runs}}) runs where status = 'completed') >= 3
-    group by r.case_key, r.body_digest
-    having not bool_or(r.passed) and count(*) filter (where run.status = 'completed') >= 3
-    offset 0
-) failing
+-- A case is judged only on its present content.
+select case_key from never_passed(:dataset_id) failing
 where exists (
     select from ({{checked_draft}}) c
     where c.present and c.case_key = failing.case_key and c.body_digest = failing.body_digest
@@ -100,12 +98,11 @@ with suspect_inputs as materialized (
 select (
     select coalesce(json_object_agg(kind, n), '{}') from (select kind, count(*) as n from findings group by kind) kinds
 ) as counts, (
-    select coalesce(json_agg(page), '[]') from (
-        select kind, case_keys, case_count from findings
-        where (array_position(:kinds::text[], kind), first_key) > (:after_rank, :after_key)
-        order by array_position(:kinds, kind), first_key limit :limit
-    ) page
-) as page;
+    select bit_xor(hashtextextended(f::text, 0)) from findings f
+) as digest, array(
+    select json_build_object('kind', kind, 'case_keys', case_keys, 'case_count', case_count)::text from findings
+    order by array_position(:kinds::text[], kind), first_key limit :limit
+) as findings;
 
 -- name: version_findings
 {{draft_findings checked_draft=checked_version}};

@@ -1,26 +1,36 @@
+-- name: later_cases
+{{snapshot version=to_version}};
+
 -- name: rows_since
-select * from ({{snapshot version=to_version}}) later where not (from_version <= :version and to_version > :version);
+{{later_cases}} and not (from_version <= :version and to_version > :version);
 
 -- name: later_contents
 {{version_contents version=to_version}};
 
+-- name: changes_to_version
+-- Rows that two versions share are left out before the join.
+select count(*) filter (where b.digest is null) as added, count(*) filter (where a.digest is null) as removed,
+    count(*) filter (where a.digest <> b.digest) as changed,
+    coalesce(array_agg(case_key order by case_key), '{}') as case_keys
+from ({{snapshot}} and (from_version <= :to_version and to_version > :to_version) is not true) b
+full join ({{rows_since}}) a using (case_key)
+where b.digest is distinct from a.digest;
+
+-- name: changes_to_draft
+{{changes_to_version rows_since=active_cases}};
+
 -- name: diff_to_version
--- Rows that two versions share are left out before the join. There is always a row, to carry the counts.
-with changes as materialized (
-    select case_key,
-        case when b.digest is null then 'added' when a.digest is null then 'removed' else 'changed' end as change,
-        b.split as before_split, b.tags as before_tags, b.content_id as before_id,
-        a.split as after_split, a.tags as after_tags, a.content_id as after_id
-    from ({{snapshot}} and (from_version <= :to_version and to_version > :to_version) is not true) b
-    full join ({{rows_since}}) a using (case_key)
-    where b.digest is distinct from a.digest
-), counts as materialized (
-    select count(*) filter (where change = 'added') as added, count(*) filter (where change = 'removed') as removed,
-        count(*) filter (where change = 'changed') as changed
-    from changes
-), page as (
+with page as (
     select c.*, content.*, coalesce(sum(bytes) over (rows between unbounded preceding and 2 preceding), 0) as bytes_before
-    from (select * from changes where case_key > :after order by case_key limit :limit) c
+    from (
+        select wanted as case_key,
+            case when b.digest is null then 'added' when a.digest is null then 'removed' else 'changed' end as change,
+            b.split as before_split, b.tags as before_tags, b.content_id as before_id,
+            a.split as after_split, a.tags as after_tags, a.content_id as after_id
+        from unnest(:case_keys::text[]) wanted
+        left join lateral ({{snapshot}} and case_key = wanted offset 0) b on true
+        left join lateral ({{later_cases}} and case_key = wanted offset 0) a on true
+    ) c
     -- Both sides or neither: one side's content would tell much about the other's.
     left join lateral (
         select b.input as before_input, b.expected as before_expected, b.metadata as before_metadata,
@@ -32,12 +42,12 @@ with changes as materialized (
         offset 0
     ) content on true
 )
-select added, removed, changed, case_key, change, bytes is null as redacted_held_out,
+select case_key, change, bytes is null as redacted_held_out,
     exists ({{erasures}} and content_id = before_id offset 0) as before_erased,
     exists ({{erasures}} and content_id = after_id offset 0) as after_erased,
     before_split, before_tags, before_input::json, before_expected::json, before_metadata::json,
     after_split, after_tags, after_input::json, after_expected::json, after_metadata::json
-from counts left join page on bytes_before <= :max_bytes order by case_key;
+from page where bytes_before <= :max_bytes;
 
 -- name: diff_to_draft
-{{diff_to_version rows_since=active_cases later_contents=draft_contents}};
+{{diff_to_version later_cases=active_cases later_contents=draft_contents}};

@@ -1,5 +1,6 @@
 -- name: snapshot
-select * from snapshot_rows where dataset_id = :dataset_id and from_version <= :version and to_version > :version;
+select * from snapshot_rows where dataset_id = :dataset_id and from_version <= :version and to_version > :version
+    and era = (select era from versions where dataset_id = :dataset_id and version = :version);
 
 -- name: next_rows
 {{snapshot}} and case_key > :after order by case_key limit :limit;
@@ -33,8 +34,9 @@ select (
     where v.dataset_id = :dataset_id and v.version >= s.from_version and v.version < s.to_version and v.has_snapshot
     order by v.version desc limit 1
 )
-from (select * from snapshot_rows where dataset_id = :dataset_id and case_key = :case_key offset 0) s
-where s.split = 'test' and s.body_digest = (select body_digest from ({{case_of_key}}) c)
+from snapshot_rows s
+where s.dataset_id = :dataset_id and s.case_key = :case_key and s.from_version >= s.era
+    and s.body_digest = (select body_digest from ({{case_of_key}}) c) and s.split not in ('train', 'validation')
 order by s.from_version desc limit 1;
 
 -- name: snapshot_keys

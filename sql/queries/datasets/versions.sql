@@ -8,7 +8,7 @@ select v.id, v.dataset_id, v.version, v.content_hash, v.split_hashes, v.case_cou
         select from erased_contents e where e.dataset_id = v.dataset_id and v.has_snapshot and exists (
             select from snapshot_rows s
             where s.dataset_id = v.dataset_id and s.case_key = e.case_key and s.content_id = e.content_id
-                and s.from_version <= v.version and s.to_version > v.version
+                and s.era = v.era and s.from_version <= v.version and s.to_version > v.version
             offset 0
         )
         offset 0

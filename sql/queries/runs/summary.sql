@@ -19,6 +19,7 @@ from (select * from runs where id = :run_id and content_hash is not null offset 
         select split from snapshot_rows
         where dataset_id = r.dataset_id and case_key = e.case_key and content_id = e.content_id
             and from_version <= r.version and to_version > r.version
+            and era = (select era from versions where dataset_id = r.dataset_id and version = r.version)
         offset 0
     ) s
 where not exists (select from listed_results(r.id, null, e.case_key, 0, 1) listed where listed.case_key = e.case_key)

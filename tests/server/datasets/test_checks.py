@@ -82,6 +82,35 @@ def test_never_passed_needs_three_completed_runs_of_the_same_content(api):
     assert [keys for _, keys in findings(api, version=1)] == [["k00"], ["k01"], ["k03"]]
 
 
+def test_never_passed_follows_running_and_deleted_runs(api):
+    api = api.with_dataset([case(f"k{n:02}") for n in range(4)], publish=True)
+    first, *_ = [api.run(results(statuses))["id"] for statuses in ("ffff", "ffff", "ffff")]
+    passing = api.run(results("pf"))["id"]
+    running = api.run(results("fp"), finish=None)["id"]
+
+    def failing():
+        return [keys[0] for _, keys in findings(api, page_size=1)]
+
+    assert failing() == ["k02", "k03"]
+    api.call("eval_run_delete", run_id=running)
+    assert failing() == ["k01", "k02", "k03"]
+    api.call("eval_run_delete", run_id=passing)
+    assert failing() == ["k00", "k01", "k02", "k03"]
+    api.call("eval_run_delete", run_id=first)
+    assert failing() == []
+
+
+def test_a_later_page_shows_no_hidden_outcome_whoever_asked_for_the_first(api):
+    api = api.with_dataset([case(f"k{n:02}", "test" if n > 1 else "train") for n in range(4)], publish=True)
+    for _ in range(3):
+        api.run(results("ffff"))
+    revealing = api.revealing(version=1)
+    token = revealing.call("dataset_check", version=1, page_size=1)["nextPageToken"]
+    later = [caller.call("dataset_check", version=1, page_token=token) for caller in (revealing, api)]
+    assert [[row["case_keys"][0] for row in page["rows"]] for page in later] == [["k01", "k02", "k03"], ["k01"]]
+    assert [(page["counts"]["never_passed"], page["held_out"]) for page in later] == [(4, 0), (2, 2)]
+
+
 def test_a_large_group_names_its_first_cases_and_its_size(api):
     api = api.with_dataset([case(f"k{n:03}", input="same", expected=1) for n in range(150)])
     [row] = api.rows("dataset_check")

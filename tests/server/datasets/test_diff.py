@@ -1,8 +1,10 @@
 import json
+import random
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.processes import query
 from tests.support.tenants import Org, case
 
 
@@ -56,7 +58,7 @@ def test_both_sides_are_redacted_until_both_versions_are_revealed(api):
 
 def test_only_content_that_is_shown_shortens_a_page(api):
     api = api.with_dataset([case("first")], publish=True)
-    edit(api, *(case(f"{split}{n}", split, input="x" * 25_000) for split in ("test", "train") for n in range(5)))
+    edit(api, *(case(f"{split}{n}", split, input="x" * 20_000) for split in ("test", "train") for n in range(5)))
     assert len(api.call("dataset_diff", from_version=1)["rows"]) == 5 + 2
     assert len(api.rows("dataset_diff", from_version=1)) == 10
 
@@ -82,3 +84,32 @@ def test_any_two_versions_of_a_random_history(server, history):
                 for key in before | after
                 if before.get(key) != after.get(key)
             }
+
+
+def test_a_long_history_reads_back_whole_and_each_era_holds_little_else(server):
+    api, rng = Org.create(server).user().with_dataset(), random.Random(0)
+    history, state = [], {f"k{n:02}": 0 for n in range(12)}
+    for number in range(1, 25):
+        state = state | {f"k{rng.randrange(14):02}": number for _ in range(rng.choice((0, 1, 2, 9)))}
+        state.pop(f"k{rng.randrange(20):02}", None)
+        api.call("dataset_cases_import", lines=[case(key, input=value) for key, value in state.items()], sync=True)
+        api.publish()
+        history.append(state)
+    for number, wanted in enumerate(history, 1):
+        rows = api.rows("dataset_version_cases", version=number, split=rng.choice((None, "train")))
+        assert [(row["case_key"], row["input"]) for row in rows] == sorted(wanted.items())
+        other = rng.randrange(len(history))
+        differing = {key for key, _ in wanted.items() ^ history[other].items()}
+        assert changes(api, from_version=number, to_version=other + 1, page_size=4).keys() == differing
+    sizes = "select count(*) from ax.snapshot_rows where dataset_id = $1 group by era"
+    eras = [size for (size,) in query(server.database_url, sizes, api.record("dataset_get")["id"])]
+    assert 3 < len(eras) < len(history) / 2
+    assert max(eras) <= 14 * 1.5
+
+
+def test_a_diff_follows_the_draft_between_pages(api):
+    api = api.with_dataset([case("a")], publish=True)
+    edit(api, case("b"), case("d"))
+    token = api.call("dataset_diff", from_version=1, page_size=1)["nextPageToken"]
+    edit(api, case("c"), case("d", active=False))
+    assert [row["case_key"] for row in api.call("dataset_diff", from_version=1, page_token=token)["rows"]] == ["c"]

@@ -12,6 +12,7 @@ from ax_evals.server.core.call import Call
 
 _MOST_BYTES = 48 * 2**20
 _ENTRY_BYTES = 2000  # With its key and timer.
+_TEXT_BYTES = 60  # In a list, besides its characters.
 _KEPT_SECONDS = 300
 
 T = TypeVar("T")
@@ -51,6 +52,10 @@ class Memory:
 
 
 _memory = Memory(_MOST_BYTES, _KEPT_SECONDS)
+
+
+def size_of_texts(texts: list[str]) -> int:
+    return sum(map(len, texts)) + _TEXT_BYTES * len(texts)
 
 
 async def remembered(

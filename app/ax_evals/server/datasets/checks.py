@@ -1,6 +1,7 @@
 """Whether a dataset is still sound: leaks into its test split, repeats, and cases that nothing passes."""
 
-from typing import Annotated, get_args
+from bisect import bisect_right
+from typing import Annotated, NamedTuple, get_args
 
 from pydantic import Field
 
@@ -10,6 +11,7 @@ from ax_evals.server.core.arguments import OnDataset, Paged
 from ax_evals.server.core.call import Call
 from ax_evals.server.core.fields import VersionNumber
 from ax_evals.server.core.json_values import decode
+from ax_evals.server.core.memory import remembered, size_of_texts
 from ax_evals.server.core.operation import operation
 from ax_evals.server.core.paging import Pager
 from ax_evals.server.datasets.versions import read_snapshot_version
@@ -20,6 +22,13 @@ KINDS = get_args(FindingKind)
 
 class Check(Paged, OnDataset):
     version: Annotated[VersionNumber | None, Field(description="Default: the draft")] = None
+
+
+class _Found(NamedTuple):
+    counts: dict[FindingKind, int]
+    held_out: int
+    digest: int | None
+    findings: list[str]  # In order, each as JSON.
 
 
 async def _revealed_by_people(call: Call, other_than: int | None) -> list[int]:
@@ -39,17 +48,32 @@ async def dataset_check(call: Call, args: Check) -> FindingPage:
     pager = Pager.of(call, args)
     if args.version:
         await read_snapshot_version(call, args.version)
-    after_rank, after_key = pager.after or (0, "")
-    found = await call.one(
-        "version_findings" if args.version else "draft_findings",
-        version=args.version,
-        revealed=await _revealed_by_people(call, args.version),
+    if pager.after:
+        # A first page is always worked out anew. Its token names what it found, which is kept for the later pages.
+        digest, *after = pager.after
+        view = await call.one("check_view")
+        key = (call.dataset_id, args.version, digest, view["revision"], frozenset(view["revealed"]))
+        found = await remembered(call, key, lambda: _find(call, args.version, None))
+        start = bisect_right(found.findings, after, key=lambda text: _position(decode(text)))
+    else:
+        (found, _), start = await _find(call, args.version, pager.limit), 0
+    rows: list[Finding] = [decode(text) for text in found.findings[start : start + pager.limit]]
+    page = pager.page(rows, lambda row: [found.digest, *_position(row)], beside=found.counts)
+    return {"counts": found.counts, "held_out": found.held_out, **page}
+
+
+def _position(finding: Finding) -> list[int | str]:
+    return [KINDS.index(finding["kind"]), finding["case_keys"][0]]
+
+
+async def _find(call: Call, version: int | None, limit: int | None) -> tuple[_Found, int]:
+    row = await call.one(
+        "version_findings" if version else "draft_findings",
+        version=version,
+        revealed=await _revealed_by_people(call, version),
         kinds=KINDS,
-        after_rank=after_rank,
-        after_key=after_key,
-        limit=pager.limit,
+        limit=limit,
     )
-    rows: list[Finding] = decode(found["page"])
-    counts = dict.fromkeys(KINDS, 0) | decode(found["counts"])
-    page = pager.page(rows, lambda row: (KINDS.index(row["kind"]) + 1, row["case_keys"][0]), beside=counts)
-    return {"counts": counts, "held_out": await hidden_in_dataset(call, args.version), **page}
+    counts = dict.fromkeys(KINDS, 0) | decode(row["counts"])
+    found = _Found(counts, await hidden_in_dataset(call, version), row["digest"], row["findings"])
+    return found, size_of_texts(found.findings)

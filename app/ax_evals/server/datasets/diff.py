@@ -1,5 +1,6 @@
 """What changed between two versions, or since one."""
 
+from bisect import bisect_right
 from typing import Annotated
 
 from pydantic import Field
@@ -10,6 +11,7 @@ from ax_evals.server.core.arguments import OnDataset, Paged
 from ax_evals.server.core.call import Call
 from ax_evals.server.core.db.session import Row, as_shape
 from ax_evals.server.core.fields import VersionNumber
+from ax_evals.server.core.memory import remembered, size_of_texts
 from ax_evals.server.core.operation import operation
 from ax_evals.server.core.paging import Pager
 from ax_evals.server.datasets.versions import read_snapshot_version
@@ -28,23 +30,32 @@ async def dataset_diff(call: Call, args: Diff) -> DiffPage:
     pager = Pager.of(call, args)
     for version in filter(None, (args.from_version, args.to_version)):
         await read_snapshot_version(call, version)
+    revision = await call.value("draft_revision")
+    # Which keys changed is known to every member. Their content is read for each page, under the policies.
+    key = (call.dataset_id, args.from_version, args.to_version, None if args.to_version else revision)
+    counts, case_keys = await remembered(call, key, lambda: _changed_keys(call, args))
+    start = bisect_right(case_keys, pager.after or "")
     rows = await call.rows(
         "diff_to_version" if args.to_version else "diff_to_draft",
         version=args.from_version,
         to_version=args.to_version,
-        after=pager.after or "",
-        limit=pager.limit,
+        case_keys=case_keys[start : start + pager.limit],
         max_bytes=pager.max_bytes,
         **wanted_content(None),
     )
-    counts: ChangeCounts = {"added": rows[0]["added"], "removed": rows[0]["removed"], "changed": rows[0]["changed"]}
-    changes = [_change(row) for row in rows if row["change"]]
-    revision = await call.value("draft_revision")
+    changes = [_change(row) for row in rows]
     page = pager.page(changes, lambda change: change["case_key"], beside=[counts, {"draft_revision": revision}])
     diff: DiffPage = {"counts": counts, "rows": page["rows"], "nextPageToken": page["nextPageToken"]}
     if not args.to_version:
         diff["draft_revision"] = revision
     return diff
+
+
+async def _changed_keys(call: Call, args: Diff) -> tuple[tuple[ChangeCounts, list[str]], int]:
+    query = "changes_to_version" if args.to_version else "changes_to_draft"
+    row = await call.one(query, version=args.from_version, to_version=args.to_version)
+    case_keys = row.pop("case_keys")
+    return (as_shape(ChangeCounts, row), case_keys), size_of_texts(case_keys)
 
 
 def _change(row: Row) -> CaseChange:
