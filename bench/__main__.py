@@ -16,7 +16,7 @@ from bench.measure import Budget, Timing, measure_repeated
 from bench.peer.ours import Ours
 from bench.peer.phoenix import Phoenix
 from bench.peer.phoenix_host import VERSION, phoenix_host
-from bench.peer.rows import ROWS, Trial
+from bench.peer.rows import LEAST_RATIO, MEAN_RATIO, ROWS, Trial
 from bench.peer.system import System
 from bench.profiles import profiled
 from bench.report import TIMING_COLUMNS, duration, number, print_machine, print_table, progress, timing_cells, verdict
@@ -39,8 +39,8 @@ def compare(
     Parameters
     ----------
     rows
-        Any of import, record, list, get, cases, results, summary, compare, callers, export, add, start, memory;
-        and of the runner's evaluate, inspect, experiment, waiting. By default, all.
+        Any of list, get, callers, cases, export, results, summary, compare, again, add, import, record, start, memory;
+        and of the runner's evaluate, waiting, inspect, experiment. By default all but the last two, which are slow.
     cases
         The size of the dataset. A run has a tenth as many results. Runners are timed on both sizes.
     seconds
@@ -55,10 +55,11 @@ def compare(
     known = [*ROWS, *runners.ROWS]
     if unknown := set(rows) - set(known):
         raise SystemExit(f"There is no row {', '.join(sorted(unknown))}. Choose from {', '.join(known)}.")
+    rows = rows or tuple(name for name in known if name not in runners.SLOW_ROWS)
     print_machine()
-    if chosen := [name for name in ROWS if name in (rows or known)]:
+    if chosen := [name for name in ROWS if name in rows]:
         _compare_services(chosen, cases, seconds, repeats, reuse_peer, profile)
-    if chosen := [name for name in runners.ROWS if name in (rows or known)]:
+    if chosen := [name for name in runners.ROWS if name in rows]:
         runners.compare_runners(chosen, (cases // 10, cases), repeats)
 
 
@@ -105,18 +106,18 @@ def _shown(name: str, figure: Timing | float) -> str:
 
 
 def _print_ratios(titles: dict[str, str], ours: Figures, peer: Figures) -> None:
+    def judged(ratio: float, target: float | None) -> list[str]:
+        return [f"{ratio:.1f}×", *([f"{target}×", verdict(ratio >= target)] if target else ["", ""])]
+
     table, timed = [], []
     for name, title in titles.items():
-        ratio, target = _cost(name, peer[name]) / _cost(name, ours[name]), ROWS[name].target
-        figures = [_shown(name, ours[name]), _shown(name, peer[name])]
-        table.append([title, *figures, f"{ratio:.1f}×", f"{target}×", verdict(ratio >= target)])
-        if ROWS[name].by != "memory":
+        row, ratio = ROWS[name], _cost(name, peer[name]) / _cost(name, ours[name])
+        table.append([title, _shown(name, ours[name]), _shown(name, peer[name]), *judged(ratio, row.target)])
+        if row.target and row.by != "memory":
             timed.append(ratio)
     if timed:
-        mean = statistics.geometric_mean(timed)
-        table.append(
-            [f"Geometric mean of the {len(timed)} timed rows", "", "", f"{mean:.1f}×", "15×", verdict(mean >= 15)]
-        )
+        table.append([f"The least of the {len(timed)} timed rows", "", "", *judged(min(timed), LEAST_RATIO)])
+        table.append(["Their geometric mean", "", "", *judged(statistics.geometric_mean(timed), MEAN_RATIO)])
     print_table("Against Phoenix", ["Work", OURS, PEER, "Ratio", "Target", ""], table)
 
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice, repeat
+from operator import add
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -90,6 +91,9 @@ class Timing:
     def database_cpu(self) -> float:
         return self.database_seconds / len(self.latencies)
 
+    def __add__(self, other: "Timing") -> "Timing":
+        return Timing(*map(add, vars(self).values(), vars(other).values()))
+
     def time(self, call: Call) -> Any:
         started = time.perf_counter()
         reply = call.send()
@@ -139,15 +143,9 @@ def measure_repeated(meter: Meter, call: Call, budget: Budget) -> Timing:
 
 def measure_in_turns(meter: Meter, calls: Sequence[Call], seconds: float, turns: int = 8) -> list[Timing]:
     """For a ratio between calls: they take short turns, so that a slow spell of the machine falls on all alike."""
-    timings = [Timing() for _ in calls]
-    for _ in range(turns):
-        for call, total in zip(calls, timings, strict=True):
-            turn = measure_repeated(meter, call, Budget(seconds / turns, least=3, warm_up=2))
-            total.latencies += turn.latencies
-            total.seconds += turn.seconds
-            total.server_seconds += turn.server_seconds
-            total.database_seconds += turn.database_seconds
-    return timings
+    budget = Budget(seconds / turns, least=3, warm_up=2)
+    rounds = [[measure_repeated(meter, call, budget) for call in calls] for _ in range(turns)]
+    return [sum(own, Timing()) for own in zip(*rounds, strict=True)]
 
 
 def measure_together(meter: Meter, callers: Sequence[Call], seconds: float) -> Timing:

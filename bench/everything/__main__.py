@@ -17,10 +17,11 @@ from bench.everything import commands, operations, pages, targets
 from bench.everything.coverage import missing_entries
 from bench.everything.site import Site
 from bench.everything.world import World
+from bench.goals import print_lines
 from bench.hosts import ax_host, own_cluster
 from bench.measure import Budget, Call, Timing, measure
 from bench.profiles import profiled
-from bench.report import duration, number, print_machine, print_table, progress, verdict
+from bench.report import duration, number, print_machine, print_table, progress
 
 Size = Literal["small", "large", "wide"]
 Kind = Literal["operation", "page", "command"]
@@ -117,7 +118,7 @@ def everything(
                 for line in aim(world):
                     progress(f"{line.what}: {line.figures}")
                     lines.append(line)
-        _print_targets(lines)
+        print_lines("Targets", lines)
         if jobs:
             _print_timings(world, size, _time(world, size, jobs, profile=profile))
 
@@ -141,14 +142,6 @@ def _time(world: World, sizes: tuple[Size, ...], jobs: list[Job], *, profile: bo
                 timings[job][size] = measure(meter, job.rounds(sites[size]), budget)
         progress(f"{job.name}: {', '.join(duration(timing.p50) for timing in timings[job].values())}")
     return timings
-
-
-def _print_targets(lines: list[targets.Line]) -> None:
-    rows = (
-        [what, figures, f"{number(value)}{unit}", f"{limit:g}{unit}", verdict(value <= limit)]
-        for what, figures, value, limit, unit in lines
-    )
-    print_table("Targets", ["Target", "Figures", "Measured", "At most", ""], rows, text_columns=2)
 
 
 def _cells(timing: Timing | None) -> list[str]:

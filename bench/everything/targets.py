@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 from msgspec import json
 
@@ -15,6 +14,7 @@ from bench.everything import commands
 from bench.everything.operations import CASE_PAGES, call_of, rounds_of
 from bench.everything.site import Site, edited
 from bench.everything.world import World
+from bench.goals import Line, growth, ratio, seconds_of
 from bench.hosts import floor_call, floor_host
 from bench.measure import Budget, Timing, measure, measure_in_turns, resident_mib
 from bench.report import duration, number
@@ -24,28 +24,8 @@ from tests.support.processes import query
 SINGLE_READS = ("eval_get", "dataset_get", "dataset_case_get", "dataset_version_get", "eval_run_get", "eval_result_get")
 PAGE_READS = ("dataset_cases", "dataset_version_cases", "eval_results", "eval_runs", "eval_trend")
 FLAT_READS = (*CASE_PAGES, "dataset_get", "eval_run_get", "eval_trend")
-# Growth counts as linear while ten times the cases cost at most this much more for each case.
-LINEAR = 1.5
 FLAT_MEMORY = 1.25
 _SHORT_CASE_BYTES = 250
-
-
-class Line(NamedTuple):
-    what: str
-    figures: str
-    value: float
-    limit: float
-    unit: str = "×"
-
-
-def _ratio(what: str, seconds: float, against: float, limit: float) -> Line:
-    return Line(what, f"{duration(seconds)} against {duration(against)}", seconds / against, limit)
-
-
-def _seconds(action: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    action()
-    return time.perf_counter() - started
 
 
 def _flat(world: World, state: str) -> Iterator[Line]:
@@ -53,7 +33,7 @@ def _flat(world: World, state: str) -> Iterator[Line]:
     for label in FLAT_READS:
         calls = [call_of(label, site, "MCP") for site in sites]
         large, small = measure_in_turns(world.host.meter, calls, world.seconds)
-        yield _ratio(f"`{label}` at {sites[0].shape.cases:,} against 1,000, {state}", large.p50, small.p50, 1.3)
+        yield ratio(f"`{label}` at {sites[0].shape.cases:,} against 1,000, {state}", large.p50, small.p50, 1.3)
 
 
 def flat_before_analyze(world: World) -> Iterator[Line]:
@@ -75,20 +55,16 @@ def near_the_floor(world: World) -> Iterator[Line]:
         for labels, limit in ((SINGLE_READS, 2.6), (PAGE_READS, 4.4)):
             for label in labels:
                 read, least = measure_in_turns(world.host.meter, [call_of(label, site, "MCP"), nothing], world.seconds)
-                yield _ratio(f"`{label}` against the tool that does nothing", read.p50, least.p50, limit)
+                yield ratio(f"`{label}` against the tool that does nothing", read.p50, least.p50, limit)
 
 
 def linear(world: World) -> Iterator[Line]:
     large, tenth = world.site("large"), world.site("tenth")
     for label in ("dataset_cases_export", "eval_compare", "dataset_check", "dataset_cases_import"):
-        budget = Budget(4 * world.seconds, least=1, warm_up=0)
+        # A comparison is remembered, so only the first shows its cost.
+        budget = Budget(0 if label == "eval_compare" else 4 * world.seconds, least=1, warm_up=0)
         times = [measure(world.host.meter, rounds_of(label, site, "HTTP"), budget).p50 for site in (large, tenth)]
-        yield _growth(f"`{label}`", large.shape.cases, *times)
-
-
-def _growth(what: str, cases: int, seconds: float, for_a_tenth: float) -> Line:
-    line = _ratio(f"{what}, each case at {cases:,} against {cases // 10:,}", seconds, for_a_tenth, LINEAR)
-    return line._replace(value=line.value / 10)
+        yield growth(f"`{label}`", large.shape.cases, *times)
 
 
 def republish(world: World) -> Iterator[Line]:
@@ -99,10 +75,10 @@ def republish(world: World) -> Iterator[Line]:
         return int(query(world.host.database_url, f"select sum(pg_total_relation_size(oid)) from {tables}")[0][0])
 
     empty, there = stored(), site.new_dataset(filled=True)
-    first, published = _seconds(lambda: there.call("dataset_publish", values={"version": 1})), stored()
+    first, published = seconds_of(lambda: there.call("dataset_publish", values={"version": 1})), stored()
     there.call("dataset_cases_import", lines=data.json_lines(edited(site.cases)), overwrite=True)
-    second, added = _seconds(lambda: there.call("dataset_publish", values={"version": 2})), stored() - published
-    yield _ratio(f"Publishing {site.shape.cases:,} after changing 1%, against the first time", second, first, 0.25)
+    second, added = seconds_of(lambda: there.call("dataset_publish", values={"version": 2})), stored() - published
+    yield ratio(f"Publishing {site.shape.cases:,} after changing 1%, against the first time", second, first, 0.25)
     sizes = f"{number(added / 2**20)} MiB on {number((published - empty) / 2**20)} MiB"
     yield Line("Storage that those changes and that publish add", sizes, 100 * added / (published - empty), 3, "%")
 
@@ -125,7 +101,7 @@ def beside_an_import(world: World) -> Iterator[Line]:
         reply = thread.submit(importing.send)
         busy = read_until(reply.done)
     importing.check(reply.result())
-    yield _ratio(f"Another organization's p95 during an import of {site.shape.cases:,}", busy.p95, idle.p95, 5)
+    yield ratio(f"Another organization's p95 during an import of {site.shape.cases:,}", busy.p95, idle.p95, 5)
 
 
 def help_starts(world: World) -> Iterator[Line]:
@@ -138,7 +114,7 @@ def million(world: World) -> Iterator[Line]:
     site, cases = world.neighbour, 10 * world.shapes["large"].cases
     (times, peak), (tenth_times, tenth_peak) = (_import_publish_pull(site, size) for size in (cases, cases // 10))
     for name, seconds in times.items():
-        yield _growth(f"`ax datasets {name}` of short cases", cases, seconds, tenth_times[name])
+        yield growth(f"`ax datasets {name}` of short cases", cases, seconds, tenth_times[name])
     figures = f"{number(peak)} MiB against {number(tenth_peak)} MiB"
     yield Line(
         f"The server's peak memory at {cases:,} against {cases // 10:,}", figures, peak / tenth_peak, FLAT_MEMORY
@@ -155,7 +131,7 @@ def _import_publish_pull(site: Site, cases: int) -> tuple[dict[str, float], floa
             file.writelines(json.encode(case) + b"\n" for case in data.cases(cases, _SHORT_CASE_BYTES))
         steps = {"import": ("cases.jsonl", *dataset), "publish": dataset, "pull": (*dataset, "--reveal")}
         times = {
-            step: _seconds(partial(commands.run, site, folder, ("datasets", step, *words)))
+            step: seconds_of(partial(commands.run, site, folder, ("datasets", step, *words)))
             for step, words in steps.items()
         }
         (pin,) = json.decode((folder / "ax.lock").read_bytes())["datasets"].values()

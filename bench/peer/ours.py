@@ -22,6 +22,8 @@ def _size(dataset: Row) -> int:
 
 
 class Ours:
+    remembers_comparisons = True
+
     def __init__(self, host: Host) -> None:
         self.host = host
         self.caller = new_organizations(host, "bench")[0].create("agent", "support").create("eval", "answers")

@@ -51,6 +51,8 @@ def _nodes(connection: Row) -> list[Row]:
 
 
 class Phoenix:
+    remembers_comparisons = False
+
     def __init__(self, host: Host) -> None:
         self.host = host
         admin = Connection(host.port, {"Authorization": f"Bearer {host.process.env['PHOENIX_ADMIN_SECRET']}"})

@@ -22,6 +22,7 @@ class System(Protocol):
     """Datasets and runs go by name. A system learns their ids as it reads the answers of the work that makes them."""
 
     host: Host
+    remembers_comparisons: bool
 
     def in_page_order(self, rows: list[Row]) -> list[Row]:
         """Cases, given in the order in which they were sent."""

@@ -22,7 +22,8 @@ from bench.tools import installed
 from bench.wire import WrongAnswer, expect
 from tests.support.processes import AX, environment, scratch_dir
 
-ROWS = ("evaluate", "inspect", "experiment", "waiting")
+SLOW_ROWS = ("inspect", "experiment")
+ROWS = ("evaluate", "waiting", *SLOW_ROWS)
 
 _PROGRAMS = Path(__file__).with_name("programs")
 _PYDANTIC_EVALS, _INSPECT = "2.85.0", "0.3.299"
