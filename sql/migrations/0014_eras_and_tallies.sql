@@ -38,6 +38,11 @@ alter policy revealed on case_contents using (
     )
 );
 
+-- One lookup for each id. With `id = any (ids)`, a plan made while the table was small reads the whole organization.
+create function content_addresses(org uuid, ids bigint[]) returns tid[] language sql stable
+    return array(select (select ctid from case_contents where org_id = org and id = wanted) from unnest(ids) wanted);
+revoke execute on function content_addresses from public;
+
 create or replace function publish(dataset uuid, number int, version_notes text, exposure json) returns void
 language plpgsql security definer set search_path = ax, pg_temp as $$
 declare
@@ -262,7 +267,7 @@ begin
         results := results + blanked;
 
         update case_contents set input = 'null', expected = 'null', metadata = '{}', folded_text = ''
-        where org_id = org and id = any (contents);
+        where ctid = any (content_addresses(org, contents));
         insert into erased_contents select org, dataset, unnest(contents), wanted on conflict do nothing;
         update ax.labels set category = null, comment = null where org_id = org and dataset_id = dataset and case_key = wanted;
         get diagnostics blanked = row_count;
@@ -289,7 +294,7 @@ begin
     delete from reveals where org_id = org and dataset_id = dataset;
     delete from versions where org_id = org and dataset_id = dataset;
     with published as (delete from snapshot_rows where org_id = org and dataset_id = dataset returning content_id)
-    delete from case_contents where org_id = org and id = any (array(select content_id from published));
+    delete from case_contents where ctid = any (content_addresses(org, array(select content_id from published)));
     delete from datasets where org_id = org and id = dataset;
 end $$;
 

@@ -16,6 +16,11 @@ alter table erased_contents enable row level security;
 grant select on erased_contents to ax_request;
 create policy own_org on erased_contents to ax_request using (org_id = (select evals_org()));
 
+-- One lookup for each id. With `id = any (ids)`, a plan made while the table was small reads the whole organization.
+create function content_addresses(org uuid, ids bigint[]) returns tid[] language sql stable
+    return array(select (select ctid from case_contents where org_id = org and id = wanted) from unnest(ids) wanted);
+revoke execute on function content_addresses from public;
+
 -- Blanks all that these cases have ever held, with their results' evidence and their labels' words.
 -- Digests and scores stay, so no hash or summary changes.
 create function erase_cases(
@@ -68,7 +73,7 @@ begin
         results := results + blanked;
 
         update case_contents set input = 'null', expected = 'null', metadata = '{}', folded_text = ''
-        where org_id = org and id = any (contents);
+        where ctid = any (content_addresses(org, contents));
         insert into erased_contents select org, dataset, unnest(contents), wanted on conflict do nothing;
         update ax.labels set category = null, comment = null where org_id = org and dataset_id = dataset and case_key = wanted;
         get diagnostics blanked = row_count;
@@ -98,7 +103,7 @@ begin
     delete from reveals where org_id = org and dataset_id = dataset;
     delete from versions where org_id = org and dataset_id = dataset;
     with published as (delete from snapshot_rows where org_id = org and dataset_id = dataset returning content_id)
-    delete from case_contents where org_id = org and id = any (array(select content_id from published));
+    delete from case_contents where ctid = any (content_addresses(org, array(select content_id from published)));
     delete from datasets where org_id = org and id = dataset;
 end $$;
 revoke execute on function drop_dataset from public;

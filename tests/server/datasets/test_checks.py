@@ -100,13 +100,15 @@ def test_never_passed_follows_running_and_deleted_runs(api):
     assert failing() == []
 
 
-def test_a_later_page_shows_no_hidden_outcome_whoever_asked_for_the_first(api):
+def test_a_later_page_shows_no_hidden_outcome_whoever_asked_for_the_first(api, org):
     api = api.with_dataset([case(f"k{n:02}", "test" if n > 1 else "train") for n in range(4)], publish=True)
     for _ in range(3):
         api.run(results("ffff"))
     revealing = api.revealing(version=1)
     token = revealing.call("dataset_check", version=1, page_size=1)["nextPageToken"]
-    later = [caller.call("dataset_check", version=1, page_token=token) for caller in (revealing, api)]
+    later = [
+        caller.call("dataset_check", version=1, page_token=token) for caller in (revealing, org.user().at(**api.ids))
+    ]
     assert [[row["case_keys"][0] for row in page["rows"]] for page in later] == [["k01", "k02", "k03"], ["k01"]]
     assert [(page["counts"]["never_passed"], page["held_out"]) for page in later] == [(4, 0), (2, 2)]
 

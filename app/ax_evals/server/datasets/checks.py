@@ -25,7 +25,7 @@ class Check(Paged, OnDataset):
 
 
 class _Found(NamedTuple):
-    counts: dict[FindingKind, int]
+    counts: dict[str, int]
     held_out: int
     digest: int | None
     findings: list[str]  # In order, each as JSON.
