@@ -216,6 +216,7 @@ OPERATIONS: dict[str, Entry] = {
         lambda site: {"labels": [{"case_key": site.keys[0], "passed": True, "comment": unique("comment")}]},
         holds=lambda _, answer: answer["record"]["recorded"] == 1,
     ),
+    "eval_label_categories": Entry(holds=lambda _, answer: "categories" in answer),
     "eval_review_queue": Entry(),
     "eval_review_next": Entry(holds=lambda _, answer: answer["record"]),
     "eval_agreement": Entry(given(run_id="candidate"), holds=lambda _, answer: answer["agreement"]),

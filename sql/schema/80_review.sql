@@ -19,6 +19,8 @@ create table labels (
     primary key (org_id, dataset_id, case_key, sequence),
     foreign key (org_id, dataset_id) references datasets on delete cascade
 );
+create index labels_withdrawn on labels (org_id, dataset_id) where passed is null;
+create index labels_with_category on labels (org_id, dataset_id, sequence) where category is not null;
 alter table labels enable row level security;
 grant select on labels to ax_request;
 grant insert (dataset_id, case_key, body_digest, evidence_digest, held_out, version, content_id, passed, category, comment)
@@ -44,7 +46,7 @@ begin
     return sha256(convert_to(output || coalesce((
         select string_agg(concat(';', event -> 'type', ',', event -> 'name', ',', event -> 'data'), '' order by place)
         from json_array_elements(replace(events, '\u0000', '\u2400')::json) with ordinality listed (event, place)
-        where event ->> 'type' <> 'grader'
+        where event ->> 'type' <> 'grader' and json_typeof(event -> 'data' -> 'grader') is distinct from 'string'
     ), ''), 'UTF8'));
 end $$;
 
@@ -69,9 +71,14 @@ create table review_claims (
     user_id uuid not null default current_user_id(),
     case_key text collate "C" not null,
     expires_at timestamptz not null,
+    -- The search for their next case resumes at this fingerprint. All of the cases before it had labels.
+    resume_at bigint not null,
+    cases_before int not null,
+    queue_state text,  -- What could undo that. While it stays the same, nothing has.
     primary key (org_id, run_id, user_id),
     foreign key (org_id, run_id) references runs on delete cascade
 );
 alter table review_claims enable row level security;
-grant select, insert (run_id, case_key, expires_at), update (case_key, expires_at) on review_claims to ax_request;
+grant select, insert, update on review_claims to ax_request;
 create policy own_org on review_claims to ax_request using (org_id = (select evals_org()));
+create policy own_claim on review_claims as restrictive for update to ax_request using (user_id = (select current_user_id()));

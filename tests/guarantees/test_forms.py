@@ -37,7 +37,7 @@ NEED_NO_SESSION = ("/login", "/logout", "/invitation")
 VALID = {"current": PASSWORD, "password": PASSWORD, "metadata": "{}", "redirect_uris": ""}
 VALID |= {"grader_name": "", "max_test_runs": "5"}
 INVALID = {"password": "p" * 1100, "name": "x" * 600, "metadata": "{", "email": "a@b" + "c" * 60 + ".d" * 150}
-INVALID |= {"reason": " ", "notes": "x" * 300_000}
+INVALID |= {"reason": " ", "notes": "x" * 300_000, "comment": "x" * 2001, "name_again": "another"}
 
 # Types into every text field, and moves every checkbox and list that allows it off its default.
 FILL = """(form, values) => {
@@ -94,7 +94,8 @@ class Scene:
         self.admin.issue("service")
         Flow(self.admin).tokens()
         page = {"/invitation": link, "/oauth/authorize": Flow(self.admin).address(redirect_uri=callback)}.get(path)
-        self.address = path.format(**api.ids, version=1)
+        run = api.run([{"case_key": "k", "status": "passed"}]) if "{run_id}" in path else {"id": None}
+        self.address = path.format(**api.ids, version=1, run_id=run["id"])
         self.visitor = SignedIn(server, api.user_id, org.id)
         self.visitor.open(tab, page or f"{SHOWN_ON.get(path, self.address)}?key=k")
         self.fill()
@@ -105,6 +106,8 @@ class Scene:
         return self.tab.locator(f'form[action$="{self.address}"], form[action*="{self.address}?"]').last
 
     def fill(self, **values):
+        if self.path.endswith("/delete"):
+            values["name_again"] = self.tab.get_by_text("Type its name").inner_text().partition(", ")[2]
         self.form.evaluate(FILL, VALID | ({"email": self.admin.email} if self.path == "/login" else {}) | values)
 
     def send(self, form=None):
@@ -124,7 +127,12 @@ def effects(replicas):
     """How many writing operations have run, and how many sessions, grants and sign-ons have begun."""
     calls = re.findall(r'"operation":"(\w+)"', "".join(replica.log() for replica in replicas))
     begun = "select (select count(*) from ax.credentials where kind <> 'personal'), count(*) from ax.sso_flows"
-    return sum(operations()[name].writes for name in calls), *query(replicas[0].database_url, begun)[0]
+    # A deletion is tried first, to count what would go, so it counts when the audit log has it.
+    done = sum(operations()[name].writes for name in calls if not re.fullmatch("(agent|eval|dataset)_delete", name))
+    done += query(
+        replicas[0].database_url, "select count(*) from ax.audit_log where action ~ '^(agent|eval|dataset)_deleted'"
+    )[0][0]
+    return done, *query(replicas[0].database_url, begun)[0]
 
 
 @pytest.mark.parametrize("path", FORMS)

@@ -238,7 +238,10 @@ def test_no_table_or_function_tells_the_request_role_more(server, twins):
                     if isinstance(rows, list)
                     else [rows.args[0]]
                 )
-                yield (who, statement), "\n".join(sorted(re.sub(r'"(content_)?id":\d+', "*", text) for text in texts))
+                yield (
+                    (who, statement),
+                    "\n".join(sorted(re.sub(r'"((content_)?id|sequence)":\d+', "*", text) for text in texts)),
+                )
 
     assert_alike(twins, read)
 

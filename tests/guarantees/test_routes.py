@@ -27,6 +27,8 @@ RUN, DATASET = EVAL + "/runs/{run_id}", EVAL + "/datasets/{dataset_id}"
 VERSION = DATASET + "/versions/{version}"
 AUTHORING = ["/agents/new", "/agents/{agent_id}/settings", "/agents/{agent_id}/new-eval", f"{EVAL}/settings"]
 AUTHORING += [f"{EVAL}/new-dataset", f"{DATASET}/settings", f"{DATASET}/upload"]
+AUTHORING += [f"{RUN}/review", f"{RUN}/settings"]
+AUTHORING += [f"{place}/delete" for place in ("/agents/{agent_id}", EVAL, RUN, DATASET)]
 ADMITTED = {
     "* /mcp": TOKENS,
     "* /mcp/": TOKENS,
@@ -68,9 +70,10 @@ ADMITTED = {
     "GET /admin/clients": ADMINS,
     **{f"POST /admin/clients{page}": ADMINS for page in ("", "/rotate", "/revoke")},
     **{f"GET {EVAL}{page}": VIEWERS for page in ("", "/compare")},
-    **{f"GET {RUN}{page}": VIEWERS for page in ("", "/failures", "/result")},
+    **{f"GET {RUN}{page}": VIEWERS for page in ("", "/failures", "/result", "/agreement")},
     **{f"GET {DATASET}{page}": VIEWERS for page in ("", "/new", "/case", "/download", "/publish")},
-    **{f"GET {DATASET}{page}": VIEWERS for page in ("/reveals", "/versions")},
+    **{f"GET {DATASET}{page}": VIEWERS for page in ("/reveals", "/versions", "/erase")},
+    f"POST {DATASET}/erase": ADMINS,
     **{f"GET {VERSION}{page}": VIEWERS for page in ("", "/case", "/changes", "/reveal")},
     **{f"POST {DATASET}{page}": MEMBERS for page in ("/new", "/case", "/publish")},
     f"POST {VERSION}/reveal": MEMBERS,

@@ -190,6 +190,20 @@ def test_awkward_outputs_are_converted_or_become_errors_and_the_run_goes_on(proj
     assert len(results) == 8
 
 
+def test_a_regraded_run_asks_for_no_new_label(doubling):
+    doubling.write(
+        "judge.py",
+        "from ax_evals.runner import add_event\ndef g(input):\n add_event('model', 'hm')\n return 1 / input > 0",
+    )
+    first = doubling.run(*TASK, "--grader", "judge.py:g", "--trials", 2)
+    labels = [row | {"passed": True} for row in doubling.api.rows("eval_review_queue", run_id=first["id"])]
+    doubling.api.call("eval_labels_record", run_id=first["id"], labels=labels)
+    second = doubling.run("--regrade", first["name"], *EXACT)
+    assert doubling.api.rows("eval_review_queue", run_id=second["id"]) == []
+    before, after = (doubling.api.call("eval_agreement", run_id=run["id"])["agreement"] for run in (first, second))
+    assert (before["both_passed"], after["both_passed"], after["sampled"]) == (19, 20, 20)
+
+
 def test_regrading_calls_no_task_and_keeps_what_the_task_did(doubling):
     doubling.write(
         "more.py",

@@ -66,6 +66,7 @@ class Twin(World):
                 results += [self._outcome(key, trial, "pfe"[(n + number) % 3], n) for n, key in enumerate(OPEN)]
                 results += self._hidden_outcomes(name, trial, letters)
             self.runs[name] = api.run(results, version, finish, name=name, metadata={"branch": "main"})
+            self.label(self.runs[name], HIDDEN[-1], f"shuffled {self._shuffled}")
 
     def _share_dataset_id(self):
         """Some hashes and orders derive from it. With equal ids, those can be compared too."""

@@ -6,11 +6,12 @@ import json
 import re
 import uuid
 
+from tests.support.processes import query
 from tests.support.tenants import Org
 
 EVERY_SCOPE = ("evals:read", "datasets:write", "runs:write", "heldout:reveal", "org:admin")
 MARKER = "heldoutmarker"
-PLACES = {"input", "expected", "metadata", "output", "error", "assertion", "event"}
+PLACES = {"input", "expected", "metadata", "output", "error", "assertion", "event", "label"}
 TEST_KEYS = ("b-test", "d-test", "f-test")
 _VOLATILE = re.compile(
     r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\dT[\d:.]+(Z|\+00:00)|ax[a-z]*_[\w-]{16,}"
@@ -72,6 +73,24 @@ class World:
             "candidate": run(second, "failed", 2),
             "running": run(second[1:], "error", 2, finish=None),
         }
+        for each in self.runs.values():
+            for key in ("c-validation", *TEST_KEYS):
+                # Only this case differs in every version, so only its category is seen in no other.
+                secret = key == "b-test" and each["version"] > 1
+                self.label(each, key, self.text("label", key)[:80] if secret else None)
+
+    def label(self, run, key, category=None):
+        """A label that disagrees with the result. It is stored directly, so that nobody need have revealed."""
+        query(
+            self.server.database_url,
+            """insert into ax.labels (org_id, dataset_id, case_key, body_digest, evidence_digest, held_out, version,
+                content_id, passed, category, comment, user_id)
+            select org_id, dataset_id, case_key, body_digest, ax.evidence_digest(output, events), held_out, version,
+                content_id, status <> 'passed', $3, $4, $5
+            from ax.results join ax.result_contents using (org_id, run_id, case_key, trial)
+            where run_id = $1 and case_key = $2 order by trial""",
+            *(run["id"], key, category, self.text("label", key), self.admin.user_id),
+        )
 
     def fresh(self, prefix):
         """A name that nothing has. Twin worlds' names differ only in their `tag`."""

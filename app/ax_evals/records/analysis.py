@@ -108,6 +108,7 @@ class ChangedCase(TypedDict):
     base_output: NotRequired[Any]
     output: NotRequired[Annotated[Any, Meaning("Of the trial that shows the change best")]]
     error: NotRequired[str | None]
+    erased: NotRequired[Erased]
 
 
 class ComparePage(TypedDict):
@@ -149,16 +150,17 @@ class Cell(TypedDict):
     value: Annotated[float | None, Meaning("The metric, averaged over the case's trials")]
     trial: Annotated[int, Meaning("The worst trial, which the other fields are of")]
     status: ResultStatus
-    output: Any
-    error: str | None
+    output: NotRequired[Any]
+    error: NotRequired[str | None]
+    erased: NotRequired[Erased]
 
 
 class CaseAcrossRuns(TypedDict):
     case_key: str
     split: Split
     tags: list[str]
-    input: Any
-    expected: Any
+    input: NotRequired[Any]
+    expected: NotRequired[Any]
     erased: NotRequired[Erased]
     cells: Annotated[list[Cell | None], Meaning("One for each run. Null if it has no visible result on this content")]
 

@@ -25,6 +25,16 @@ class Claim(Queued):
     place: Annotated[int, Meaning("In the order of review, from 1")]
 
 
+class NextToReview(TypedDict):
+    record: Claim | None
+    with_others: Annotated[int, Meaning("Earlier cases without a label, which other reviewers have been given")]
+    held_out: HeldOut
+
+
+class Categories(TypedDict):
+    categories: list[str]
+
+
 class Agreement(TypedDict):
     labelled: Annotated[int, Meaning("Results with both a label and the grader's verdict")]
     both_passed: int
@@ -33,6 +43,7 @@ class Agreement(TypedDict):
     both_failed: int
     kappa: Annotated[float | None, Meaning("Cohen's: 1 is full agreement, and 0 is what chance gives")]
     sampled: Annotated[int, Meaning("Labels at the start of the queue, which are a random sample")]
+    labels_needed: Annotated[int, Meaning("Of the queue's first 20 cases, those that still lack a label")]
     corrected: Annotated[Statistic | None, Meaning("The pass rate that people would give. Null below 20 sampled")]
     grader_rate: Annotated[float | None, Meaning("The grader's, on the same cases. Null when corrected is")]
 

@@ -47,6 +47,10 @@ select (
     ) page
 ) as page;
 
+-- name: labels_needed
+select count(*) from ({{unerased_results}} order by case_fingerprint limit :limit) r
+where (select passed from labels_of(:dataset_id, :run_id, r.case_key, r.trial, r.body_digest) limit 1) is null;
+
 -- name: first_trials
 select * from (
     select distinct on (case_key) * from visible_results(:run_id) order by case_key, trial

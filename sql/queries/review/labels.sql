@@ -1,3 +1,16 @@
+-- name: labels_wait_for_erasure
+select pg_advisory_xact_lock_shared(hashtextextended('labels' || dataset_id, 0)) from runs where id = :run_id;
+
+-- name: label_categories
+-- A test case's label is read only if the very result that was labelled can be.
+select category from (
+    select category from labels l
+    where dataset_id = :dataset_id and category is not null
+        and (not held_out or exists ({{own_reveals}} and dataset_id = l.dataset_id and version = l.version offset 0))
+    order by sequence desc limit :recent
+) recent
+group by category order by count(*) desc, category limit :limit;
+
 -- name: results_to_label
 -- One row for each label, in order. `found` is false if the run has no such result, and `hidden` if it cannot be seen.
 select r.trial, r.trial is not null as found, r.status is null as hidden,

@@ -35,3 +35,8 @@ def eval_agreement(world):
 @probe
 def eval_agreement(world):
     return [run | options for run in _runs(world) for options in ({}, {"grader": "exact"})]
+
+
+@sample("evals:read")
+def eval_label_categories(world):
+    return {}

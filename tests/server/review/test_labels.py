@@ -1,3 +1,4 @@
+import random
 from concurrent.futures import ThreadPoolExecutor
 
 import asyncpg
@@ -6,6 +7,7 @@ import pytest
 from tests.guarantees.test_database import outcomes
 from tests.support.logs import ax_at
 from tests.support.tenants import case
+from tests.support.world import EVERY_SCOPE
 
 KEYS = [f"k{n:02}" for n in range(40)]
 BLIND = ("evals:read", "runs:write")
@@ -73,7 +75,8 @@ def test_only_what_is_new_needs_a_label(api):
     label(api, KEYS, "traced")
     api.call("dataset_cases_upsert", cases=[case("k00", expected="other"), case("k01", tags=["new"])], overwrite=True)
     api.publish()
-    later = {key: result(key, False, events=[said("a\0", "2026-02-02T00:00:00Z"), {"type": "grader"}]) for key in KEYS}
+    judged = [{"type": "grader"}, {"type": "model", "data": {"grader": "judge"}}]
+    later = {key: result(key, False, events=[said("a\0", "2026-02-02T00:00:00Z"), *judged]) for key in KEYS}
     later["k02"]["output"], later["k03"]["events"] = "another", [said("b")]
     api.run(list(later.values()), 2, name="later")
     assert sorted(queue(api, "later")) == ["k00", "k02", "k03"]
@@ -82,9 +85,10 @@ def test_only_what_is_new_needs_a_label(api):
 
 def test_only_the_labelled_start_of_the_queue_is_a_sample(api):
     order = queue(api)
-    label(api, order[:19])
-    assert api.call("eval_agreement")["agreement"]["corrected"] is None
-    label(api, order[19:20])
+    label(api, order[1:20])
+    early = api.call("eval_agreement")["agreement"]
+    assert (early["corrected"], early["sampled"], early["labels_needed"]) == (None, 0, 1)
+    label(api, order[:1])
     before = api.call("eval_agreement")["agreement"]
     assert (before["sampled"], before["corrected"]["mean"], before["corrected"]["n"], before["grader_rate"]) == (
         20,
@@ -134,6 +138,7 @@ def test_a_label_is_hidden_whenever_its_result_is(server, org, api):
     reviewer = org.user().at(**api.ids).revealing()
     label(reviewer, ["t"], passed=True, category="secret", comment="secret")
     assert "secret" in reviewer.post("eval_agreement").text
+    assert [each.call("eval_label_categories")["categories"] for each in (reviewer, api)] == [["secret"], []]
     for other in (api, org.user(scopes=BLIND).at(**api.ids)):
         assert "secret" not in other.post("eval_agreement").text
         assert (other.call("eval_agreement")["agreement"]["labelled"], "t" in queue(other)) == (0, False)
@@ -152,3 +157,29 @@ def test_reviewers_at_once_get_different_cases(org, api):
     assert reviewers[2].record("eval_review_next", run_id="first")["place"] == 5
     label(api, KEYS)
     assert api.record("eval_review_next", run_id="first") is None
+
+
+def test_the_next_case_is_the_queues_first_whatever_has_happened(api):
+    chance, running = random.Random(0), api.run([result(key, output="new") for key in KEYS[:5]], finish=None)
+    for step in range(24):
+        if step == 12:
+            api.revealing()
+            api.call("eval_results_record", run_id=running["id"], results=[result(key) for key in KEYS[5:]])
+        for run in ("first", running["id"]):
+            waiting, claim = queue(api, run), api.record("eval_review_next", run_id=run)
+            assert [claim["case_key"]] == waiting[:1] if claim else not waiting
+            if waiting:
+                label(api, waiting[: chance.randint(1, 2)], run)
+        if step % 5 == 4:
+            label(api, chance.sample(KEYS, 4), withdrawn=True)
+    label(api, [*KEYS, "t"], withdrawn=True)
+    for place in (1, 4, 7):
+        assert api.record("eval_review_next", run_id="first")["place"] == place
+        label(api, queue(api)[:3])
+
+
+def test_an_erased_results_label_no_longer_counts_even_if_it_had_no_output(org, api):
+    api.run([result("k01", output=None)], name="silent")
+    label(api, ["k01"], "silent")
+    org.user("admin", EVERY_SCOPE).at(**api.ids).call("dataset_cases_erase", case_keys=["k01"], reason="Asked")
+    assert api.call("eval_agreement", run_id="silent")["agreement"]["labelled"] == 0

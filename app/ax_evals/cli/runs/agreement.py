@@ -55,7 +55,8 @@ def _print_agreement(counts: Agreement) -> None:
     print_table(("", "PERSON PASSED", "PERSON FAILED"), table)
     say()
     if (rate := counts["corrected"]) is None:
-        say(f"A corrected pass rate needs 20 labels from the start of the review queue; there are {counts['sampled']}.")
+        lacking = plural(counts["labels_needed"], "more label") if counts["labels_needed"] else "more cases"
+        say(f"A corrected pass rate needs labels on the first 20 cases of the review queue, so {lacking}.")
         return
     by_grader = "" if counts["grader_rate"] is None else f" The grader passes {counts['grader_rate']:.1%}."
     say(

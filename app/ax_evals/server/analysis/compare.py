@@ -140,4 +140,5 @@ async def _add_fields(
                 call, run["id"], list(by_key), metric.key, lowest, names.values(), max_bytes
             )
             for sample in samples:
-                by_key[sample["case_key"]] |= {name: sample[source] for name, source in names.items()}
+                shown = {name: sample[source] for name, source in names.items()}
+                by_key[sample["case_key"]] |= {"erased": True} if sample["erased"] else shown

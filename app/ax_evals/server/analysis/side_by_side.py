@@ -14,11 +14,12 @@ from ax_evals.server.core.call import Call
 from ax_evals.server.core.fields import Label
 from ax_evals.server.core.operation import operation
 from ax_evals.server.core.paging import Pager, only
+from ax_evals.server.heldout.redaction import redact
 from ax_evals.server.runs.metrics import MetricName
 from ax_evals.server.runs.runs import resolve_runs
 from ax_evals.server.stats.rounding import six_digits
 
-_OF_THE_CASE, _OF_A_CELL = ("input", "expected"), ("trial", "status", "output", "error")
+_OF_THE_CASE, _OF_A_CELL = ("input", "expected", "erased"), ("trial", "status", "output", "error", "erased")
 
 
 class SideBySide(Paged, OnEval):
@@ -58,9 +59,10 @@ async def eval_side_by_side(call: Call, args: SideBySide) -> SideBySidePage:
         of_the_case = () if index else _OF_THE_CASE
         lowest = list(means) if metric.higher_is_better else []
         fields = (*of_the_case, *_OF_A_CELL)
-        for sample in await read_samples(call, run["id"], list(means), metric.key, lowest, fields, pager.max_bytes):
+        samples = await read_samples(call, run["id"], list(means), metric.key, lowest, fields, pager.max_bytes)
+        for sample in map(redact, samples):
             row = rows[sample["case_key"]]
-            row |= only(of_the_case, sample) | ({"erased": True} if sample["erased"] else {})
+            row |= only(of_the_case, sample)
             row["cells"][index] = {"value": six_digits(means[sample["case_key"]]), **only(_OF_A_CELL, sample)}
     page = pager.page(list(rows.values()), lambda row: row["case_key"], beside=[view.runs, metric])
     held_out = await view.held_out(call, first, args.split, args.tag)

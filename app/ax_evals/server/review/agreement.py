@@ -1,6 +1,7 @@
 """How far a grader agrees with people, and the pass rate that they would give."""
 
 from collections import Counter
+from functools import partial
 from typing import Annotated
 
 from pydantic import Field
@@ -15,6 +16,7 @@ from ax_evals.server.core.call import Call
 from ax_evals.server.core.db.session import Row
 from ax_evals.server.core.fields import Label
 from ax_evals.server.core.json_values import decode
+from ax_evals.server.core.memory import remembered
 from ax_evals.server.core.operation import operation
 from ax_evals.server.core.paging import Pager
 from ax_evals.server.heldout.visibility import hidden_in_run
@@ -56,16 +58,25 @@ async def eval_agreement(call: Call, args: AgreementOf) -> AgreementPage:
     )
     tallies = decode(found["tallies"])
     # Only the estimate needs every result, so a run with few labels is not read whole.
-    has_sample = sum(tally["sampled"] for tally in tallies) >= FEWEST_SAMPLED
-    agreement = _agreement(tallies, await call.rows("verdict_counts", **verdicts) if has_sample else [])
+    counts: list[Row] = []
+    needed, held_out = 0, await hidden_in_run(call, run_id)
+    if sum(tally["sampled"] for tally in tallies) >= FEWEST_SAMPLED:
+        key, settled = (*verdicts.values(), held_out), run["status"] != "running"
+        counts = await remembered(call, key, partial(_verdict_counts, call, verdicts), settled=settled)
+    else:
+        needed = await call.value("labels_needed", run_id=run_id, dataset_id=run["dataset_id"], limit=FEWEST_SAMPLED)
+    agreement = _agreement(tallies, counts, needed)
     categories = decode(found["categories"])
     rows: list[Disagreement] = decode(found["page"])
     page = pager.page(rows, lambda row: (run_id, row["case_key"], row["trial"]), beside=[run_id, agreement, categories])
-    held_out = await hidden_in_run(call, run_id)
     return {"run_id": run_id, "agreement": agreement, "categories": categories, "held_out": held_out, **page}
 
 
-def _agreement(tallies: list[Row], verdict_counts: list[Row]) -> Agreement:
+async def _verdict_counts(call: Call, verdicts: Row) -> tuple[list[Row], int]:
+    return await call.rows("verdict_counts", **verdicts), 0
+
+
+def _agreement(tallies: list[Row], verdict_counts: list[Row], labels_needed: int) -> Agreement:
     labelled = Counter({(tally["verdict"], tally["passed"]): tally["labelled"] for tally in tallies})
     sampled = Counter({(tally["verdict"], tally["passed"]): tally["sampled"] for tally in tallies})
     table = labelled[True, True], labelled[True, False], labelled[False, True], labelled[False, False]
@@ -80,6 +91,7 @@ def _agreement(tallies: list[Row], verdict_counts: list[Row]) -> Agreement:
         "both_failed": table[3],
         "kappa": kappa(*table),
         "sampled": sampled.total(),
+        "labels_needed": labels_needed,
         "corrected": corrected_rate(parts) if parts else None,
         "grader_rate": round(cases[True] / judged, 6) if judged else None,
     }

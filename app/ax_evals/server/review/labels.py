@@ -6,16 +6,17 @@ from pydantic import AfterValidator, Field, StrictBool, model_validator
 
 from ax_evals.errors import FailedPrecondition, InvalidArgument, NotFound
 from ax_evals.records.envelopes import Record
+from ax_evals.records.review import Categories
 from ax_evals.records.runs import RecordCounts
 from ax_evals.server.core.access import Scope
-from ax_evals.server.core.arguments import OMITTED, OnRun, Values
+from ax_evals.server.core.arguments import OMITTED, OnDataset, OnRun, Values
 from ax_evals.server.core.call import Call
 from ax_evals.server.core.fields import Label, Note, Trial
 from ax_evals.server.core.operation import operation
 from ax_evals.server.heldout.visibility import reveal_needed
 
 # Short enough that a result's labels, or the counts by category, never fill a page.
-_LONGEST_CATEGORY, _LONGEST_COMMENT = 80, 2000
+LONGEST_CATEGORY, LONGEST_COMMENT = 80, 2000
 
 
 def _tidied(category: str) -> str | None:
@@ -28,10 +29,10 @@ class NewLabel(Values):
     passed: Annotated[StrictBool, Field(description="Needed unless withdrawn")] = OMITTED
     withdrawn: Annotated[StrictBool, Field(description="Take the result's label back")] = False
     category: Annotated[
-        Annotated[Note, Field(max_length=_LONGEST_CATEGORY), AfterValidator(_tidied)] | None,
+        Annotated[Note, Field(max_length=LONGEST_CATEGORY), AfterValidator(_tidied)] | None,
         Field(description="The kind of fault. It is kept in lower case"),
     ] = None
-    comment: Annotated[Note, Field(max_length=_LONGEST_COMMENT)] | None = None
+    comment: Annotated[Note, Field(max_length=LONGEST_COMMENT)] | None = None
 
     @model_validator(mode="after")
     def _one_verdict(self) -> Self:
@@ -49,6 +50,7 @@ async def eval_labels_record(call: Call, args: LabelsRecord) -> Record[RecordCou
     """Records up to 1,000 of your verdicts on a run's results, all or nothing. The newest label counts, also in every
     other run of the dataset that has the same output and events for the same case."""
     labels, keys = args.labels, [label.case_key for label in args.labels]
+    await call.execute("labels_wait_for_erasure")
     results = await call.rows("results_to_label", case_key=keys, trial=[label.trial for label in labels])
     seen = set()
     for index, (key, result) in enumerate(zip(keys, results, strict=True)):
@@ -74,3 +76,9 @@ async def eval_labels_record(call: Call, args: LabelsRecord) -> Record[RecordCou
         comment=[label.comment or None for label in labels],
     )
     return {"record": {"recorded": recorded, "unchanged": len(labels) - recorded}}
+
+
+@operation(Scope.READ, tool=False)
+async def eval_label_categories(call: Call, args: OnDataset) -> Categories:
+    """Lists up to 50 categories from the dataset's last 1,000 labels that have one, the most used first."""
+    return {"categories": [row["category"] for row in await call.rows("label_categories", recent=1000, limit=50)]}

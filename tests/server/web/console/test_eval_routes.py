@@ -40,12 +40,15 @@ def valid_form(world):
         "version": 4,
         "reason": "An audit",
         "name": world.fresh("name"),
+        "result": "a-train",
+        "verdict": "pass",
     }
 
 
 def state(world):
     lists = ("agent_list", "eval_list", "dataset_list", "dataset_cases", "dataset_versions", "dataset_reveals")
-    return [world.admin.rows(name) for name in lists]
+    labelled = world.admin.post("eval_agreement", run_id=world.runs["candidate"]["id"])
+    return [labelled.text, *(world.admin.post(name).text for name in (*lists, "eval_runs"))]
 
 
 @pytest.fixture(scope="module")
@@ -156,7 +159,9 @@ def test_a_form_needs_its_csrf_token_and_more_than_a_viewer(server, route):
     world = World(server)
     admin, viewer = (SignedIn(server, user.user_id) for user in (world.admin, world.user("viewer")))
     path, form, before = address(route, world), valid_form(world), state(world)
-    if route.path.endswith("/settings"):
+    if route.path.endswith("/delete"):
+        form["name_again"] = re.search(r"Type its name, ([^<]+)", admin.get(path).text)[1]
+    if route.path.endswith("/settings") and "{run_id}" not in route.path:
         form["revision"] = re.search(r'name="revision" value="(\w+)"', admin.get(path).text)[1]
     if route.path.endswith("/upload"):
         form = previewed(admin, path, ("cases.csv", b"question\nWhy?\n"))
@@ -173,7 +178,18 @@ def test_a_bad_parameter_gets_a_message_and_never_a_fault(world, admin, route):
         "page split status grader dataset meta last key trial events assertions q tag findings datasets version format"
     )
     names += " runs sort against differing all"
-    for name in [*names.split(), "pick", "base", "path", "request", "next", "from_run", "reviewed", "created"]:
+    for name in [
+        *names.split(),
+        "pick",
+        "base",
+        "path",
+        "request",
+        "next",
+        "from_run",
+        "reviewed",
+        "created",
+        "labelled",
+    ]:
         for value in ("", "nonsense\0", "9" * 30):
             page = admin.get(f"{address(route, world)}&{urlencode({name: value})}")
             assert page.status_code in (200, 303, 400, 404), (name, value)

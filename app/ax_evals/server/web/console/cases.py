@@ -61,6 +61,8 @@ async def _start_from_result(place: Place) -> tuple[Payload, Payload]:
     result = await place.record("eval_result_get", run_id=run["id"], case_key=key, trial=place.query.get("trial"))
     if result[MARKER]:
         raise FailedPrecondition("This result is held out, so no case can be made from it.")
+    if result.get("erased"):
+        raise FailedPrecondition("This result has been erased, so no case can be made from it.")
     start = {"split": result["split"]}
     with suppress(FailedPrecondition):  # A version without a snapshot has no case to copy.
         start |= await place.record("dataset_version_case_get", version=run["version"], case_key=key)

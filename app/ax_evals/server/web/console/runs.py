@@ -9,6 +9,7 @@ from ax_evals.server.web.console.charts import Scale
 from ax_evals.server.web.console.conversation import turns
 from ax_evals.server.web.console.metrics import Metric, metrics_of
 from ax_evals.server.web.console.place import Place, placed
+from ax_evals.server.web.console.review import agreement_in_brief, label_form
 
 # Grouping reads every result, so a larger run shows its groups only on their own page.
 _MOST_RESULTS_GROUPED_INLINE = 10_000
@@ -57,6 +58,7 @@ async def show_run(place: Place) -> Response:
         run=run,
         metrics=metrics_of(run["summary"]),
         results=results,
+        agreement=await agreement_in_brief(place, run),
         hidden=hidden,
         counts=counts,
         failures=failures,
@@ -92,4 +94,5 @@ async def show_result(place: Place) -> Response:
         tokens = {f"{name}_page_token": query.get(name) for name in ("assertions", "events")}
         detail = await place.call("eval_result_detail", page_size=200, **asked, **tokens)
         detail["turns"] = turns(detail["events"])
+        detail["form"] = await label_form(place, run)
     return place.render("evals/result.html", run=run, result=result, trials=trials, detail=detail)
