@@ -69,7 +69,7 @@ ADMITTED = {
     **{f"POST /admin/members/{page}": ADMINS for page in ("role", "remove", "invite", "withdraw", "clients")},
     "GET /admin/clients": ADMINS,
     **{f"POST /admin/clients{page}": ADMINS for page in ("", "/rotate", "/revoke")},
-    **{f"GET {EVAL}{page}": VIEWERS for page in ("", "/compare")},
+    **{f"GET {EVAL}{page}": VIEWERS for page in ("", "/compare", "/leaderboard", "/side-by-side")},
     **{f"GET {RUN}{page}": VIEWERS for page in ("", "/failures", "/result", "/agreement")},
     **{f"GET {DATASET}{page}": VIEWERS for page in ("", "/new", "/case", "/download", "/publish")},
     **{f"GET {DATASET}{page}": VIEWERS for page in ("/reveals", "/versions", "/erase")},

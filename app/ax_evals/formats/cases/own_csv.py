@@ -23,7 +23,8 @@ _NOT_KEPT_IN_A_CELL = re.compile(r"[\r\0]")
 
 def cells(case: Mapping[str, Any]) -> list[str]:
     """One row, in the order of COLUMNS. A field that is left out, or null, is an empty cell."""
-    case = {**case, "redacted_held_out": True} if case.get("erased") else case  # So that an import skips it.
+    if case.get("erased"):
+        case = {**case, "input": "Erased", "redacted_held_out": True}  # The marker makes an import skip it.
     as_json = [name for name in _FIELDS if name in case and not _is_plain_text(case[name])]
     written = [_json(case[name]) if name in as_json else _text(case.get(name, "")) for name in _FIELDS]
     return [*written, " ".join(name for name in as_json if name not in _ALWAYS_JSON)]

@@ -117,7 +117,7 @@ class Upload:
     ) -> None:
         if not isinstance(row, dict):
             raise row if isinstance(row, BadRow) else BadRow("a case must be an object with named fields")
-        if row.get("redacted_held_out") is True or (row.get("erased") is True and "body_digest" in row):
+        if row.get("redacted_held_out") is True or (row.get("erased") is True and "redacted_held_out" in row):
             return self._add_redacted(row.get("case_key"), report)
         columns = columns_of(tuple(row))
         # In a spreadsheet, the marker is text and may be in any case.

@@ -38,8 +38,9 @@ def test_after_an_erasure_every_page_says_so(server, world, admin, tab):
     of_run, pair = f"{eval_path(api)}/runs/{run}", f"base={base}&run={run}"
     naming = [dataset + page for page in ("", "/case?key=a-train", "/case?key=b-test", "/publish", "/versions/1")]
     naming += [f"{dataset}/versions/2/{page}" for page in ("case?key=a-train", "changes")]
+    naming += [f"{dataset}/download?format=csv"]
     naming += [of_run, f"{of_run}/result?key=a-train", f"{eval_path(api)}/compare?{pair}"]
-    naming += [f"{eval_path(api)}/side-by-side?run={base}&run={run}"]
+    naming += [f"{eval_path(api)}/side-by-side?runs={base},{run}"]
     site = admin.crawl() | {path: admin.get(path) for path in naming}
     assert {path: page.status_code for path, page in site.items() if page.status_code >= 400} == {}
     assert [path for path in naming if "Erased" not in site[path].text] == []
@@ -47,6 +48,9 @@ def test_after_an_erasure_every_page_says_so(server, world, admin, tab):
     assert [path for path, page in site.items() if old_content.search(page.text)] == []
     assert "has been erased" in notice(admin.get(f"{dataset}/new?from_run={run}&key=a-train"))
     assert "has been erased" in notice(admin.post(f"{of_run}/review", result="a-train", verdict="pass"))
+    for kind in ("csv", "jsonl"):
+        download = admin.get(f"{dataset}/download?format={kind}").content
+        assert "0 new, 0 replaced" in text_of(admin.post(f"{dataset}/upload", file=(f"draft.{kind}", download)))
 
     fields = ["input", "expected", "output", "error"]
     across = api.rows("eval_side_by_side", run_ids=[base, run])[0]
