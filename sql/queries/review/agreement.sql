@@ -41,11 +41,19 @@ select (
 ) as categories, (
     select coalesce(json_agg(page), '[]') from (
         select case_key, trial, split, verdict as grader_passed, passed, category, comment,
-            (select coalesce(u.email, u.name) from users u where u.id = user_id) as author, rfc3339(created_at) as created_at
+            user_id as author, rfc3339(created_at) as created_at
         from labelled where verdict <> passed and (case_key, trial) > (:after_key, :after_trial)
         order by case_key, trial limit :limit
     ) page
 ) as page;
+
+-- name: labels_state
+select count(*) as labels, count(*) filter (where evidence_digest = '') as erased_labels,
+    (select count(*) from ({{erasures}}) e) as erased_contents
+from labels where dataset_id = :dataset_id;
+
+-- name: label_authors
+select wanted as id, (select coalesce(email, name) from users where id = wanted) as name from unnest(:ids::uuid[]) wanted;
 
 -- name: labels_needed
 select count(*) from ({{unerased_results}} order by case_fingerprint limit :limit) r

@@ -181,5 +181,6 @@ def test_the_next_case_is_the_queues_first_whatever_has_happened(api):
 def test_an_erased_results_label_no_longer_counts_even_if_it_had_no_output(org, api):
     api.run([result("k01", output=None)], name="silent")
     label(api, ["k01"], "silent")
+    assert api.call("eval_agreement", run_id="silent")["agreement"]["labelled"] == 1
     org.user("admin", EVERY_SCOPE).at(**api.ids).call("dataset_cases_erase", case_keys=["k01"], reason="Asked")
     assert api.call("eval_agreement", run_id="silent")["agreement"]["labelled"] == 0

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -46,30 +46,37 @@ async def eval_agreement(call: Call, args: AgreementOf) -> AgreementPage:
             f"grader: the run has no scores of that name. It has: {', '.join(run['graders']) or 'none'}."
         )
     verdicts = {"run_id": run_id, "grader": grader, "lower_is_better": grader in await lower_is_better(call)}
-    found = await call.one(
-        "agreement",
-        **verdicts,
-        dataset_id=run["dataset_id"],
-        start=QUEUE_START,
-        categories=_CATEGORIES,
-        after_key=after_key,
-        after_trial=after_trial,
-        limit=pager.limit,
-    )
-    tallies = decode(found["tallies"])
-    # Only the estimate needs every result, so a run with few labels is not read whole.
-    counts: list[Row] = []
-    needed, held_out = 0, await hidden_in_run(call, run_id)
-    if sum(tally["sampled"] for tally in tallies) >= FEWEST_SAMPLED:
-        key, settled = (*verdicts.values(), held_out), run["status"] != "running"
-        counts = await remembered(call, key, partial(_verdict_counts, call, verdicts), settled=settled)
-    else:
-        needed = await call.value("labels_needed", run_id=run_id, dataset_id=run["dataset_id"], limit=FEWEST_SAMPLED)
-    agreement = _agreement(tallies, counts, needed)
-    categories = decode(found["categories"])
-    rows: list[Disagreement] = decode(found["page"])
+    held_out, settled = await hidden_in_run(call, run_id), run["status"] != "running"
+    asked = {"dataset_id": run["dataset_id"], "after_key": after_key, "after_trial": after_trial, "limit": pager.limit}
+    # Labels are only added or erased, so their counts tell whether the ones that this caller sees have changed.
+    state = await call.one("labels_state", dataset_id=run["dataset_id"])
+    key = (call.caller.user_id, held_out, *verdicts.values(), *asked.values(), *state.values())
+
+    async def work_out() -> tuple[tuple[Agreement, Row], int]:
+        found = await call.one("agreement", **verdicts, **asked, start=QUEUE_START, categories=_CATEGORIES)
+        tallies = decode(found["tallies"])
+        # Only the estimate needs every result, so a run with few labels is not read whole.
+        if sum(tally["sampled"] for tally in tallies) >= FEWEST_SAMPLED:
+            count = partial(_verdict_counts, call, verdicts)
+            counts, needed = await remembered(call, (held_out, *verdicts.values()), count, settled=settled), 0
+        else:
+            counts = []
+            needed = await call.value(
+                "labels_needed", run_id=run_id, dataset_id=run["dataset_id"], limit=FEWEST_SAMPLED
+            )
+        return (_agreement(tallies, counts, needed), found), len(found["page"]) + len(found["categories"])
+
+    agreement, found = await remembered(call, key, work_out, settled=settled)
+    categories, rows = decode(found["categories"]), await _with_authors(call, decode(found["page"]))
     page = pager.page(rows, lambda row: (run_id, row["case_key"], row["trial"]), beside=[run_id, agreement, categories])
     return {"run_id": run_id, "agreement": agreement, "categories": categories, "held_out": held_out, **page}
+
+
+async def _with_authors(call: Call, rows: list[Any]) -> list[Disagreement]:
+    """Names are never remembered, so that a deleted person's is gone at once."""
+    ids = list({row["author"] for row in rows})
+    names = {user["id"]: user["name"] for user in await call.rows("label_authors", ids=ids)} if ids else {}
+    return [row | {"author": names.get(row["author"])} for row in rows]
 
 
 async def _verdict_counts(call: Call, verdicts: Row) -> tuple[list[Row], int]:

@@ -79,8 +79,9 @@ def test_a_run_is_renamed_and_what_a_deleted_person_did_reads_well(server, world
     person = world.user().revealing(1)
     run = person.run([world.result("a-train")], name="theirs")
     person.call("eval_labels_record", run_id=run["id"], labels=[{"case_key": "a-train", "passed": True}])
-    as_operator(server, operator.delete_user, person.user_id)
     path = f"{eval_path(world.admin)}/runs/{run['id']}"
+    assert "@example.com</small>" in admin.get(f"{path}/agreement").text
+    as_operator(server, operator.delete_user, person.user_id)
     assert "Another run" in notice(admin.post(f"{path}/settings", name=world.runs["base"]["name"]))
     admin.post(f"{path}/settings", name="ours")
     assert "<title>ours" in admin.get(path).text

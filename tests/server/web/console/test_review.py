@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from tests.support.browser import PHONE, assert_accessible
 from tests.support.console import SignedIn, eval_path, text_of
 from tests.support.people import leads_to, notice
+from tests.support.processes import query
 from tests.support.tenants import case
 
 KEYS = [f"k{n:02}" for n in range(32)]
@@ -45,8 +46,11 @@ def queue(api):
 
 
 def press(tab, key):
-    with tab.expect_navigation():
-        tab.keyboard.press(key)
+    """And waits for the next page's form."""
+    sent = tab.locator(".label-form [name=form_id]").get_attribute("value")
+    tab.keyboard.press(key)
+    tab.locator(f'.label-form [name=form_id]:not([value="{sent}"])').wait_for(state="attached")
+    tab.wait_for_load_state()
 
 
 def test_thirty_results_by_keyboard_give_the_corrected_rate(api, run, visitor, tab):
@@ -78,6 +82,15 @@ def test_thirty_results_by_keyboard_give_the_corrected_rate(api, run, visitor, t
     expect(tab.locator("#labels dl")).to_have_text("wrong tone1")
     assert tab.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
     assert_accessible(tab)
+
+
+def test_a_key_pressed_after_the_session_has_ended_keeps_the_label(server, api, run, visitor, tab):
+    visitor.open(tab, f"{run}/review").keyboard.type("mworth keeping")
+    query(server.database_url, "update ax.credentials set revoked_at = now() where user_id = $1", api.user_id)
+    tab.keyboard.press("Escape")
+    tab.keyboard.press("p")
+    expect(tab.get_by_role("heading")).to_have_text("Sign in to go on")
+    assert tab.locator("[name=comment]").input_value() == "worth keeping"
 
 
 def test_it_works_without_javascript_and_a_results_page_takes_labels(api, run, visitor, new_tab):
