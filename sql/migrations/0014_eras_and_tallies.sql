@@ -231,7 +231,8 @@ begin
     if not is_acting_admin() then
         raise insufficient_privilege;
     end if;
-    -- Writers of the draft, new runs and running ones all wait, so that nothing is stored behind the erasure's back.
+    -- Writers of labels and of the draft, new runs and running ones all wait, so that none stores what this would miss.
+    perform pg_advisory_xact_lock(hashtextextended('labels' || dataset, 0));
     perform lock_draft(dataset);
     perform from versions where org_id = org and dataset_id = dataset for update;
     run_ids := array(
@@ -269,7 +270,9 @@ begin
         update case_contents set input = 'null', expected = 'null', metadata = '{}', folded_text = ''
         where ctid = any (content_addresses(org, contents));
         insert into erased_contents select org, dataset, unnest(contents), wanted on conflict do nothing;
-        update ax.labels set category = null, comment = null where org_id = org and dataset_id = dataset and case_key = wanted;
+        -- Without its digest a label matches no result, so it no longer counts.
+        update ax.labels set category = null, comment = null, evidence_digest = ''
+        where org_id = org and dataset_id = dataset and case_key = wanted;
         get diagnostics blanked = row_count;
         select cases + 1, labels + blanked into cases, labels;
     end loop;
