@@ -139,3 +139,18 @@ def test_rank(api, ax):
     for narrowed in (["best", "close"], ["--meta", "set=True"]):
         assert [row["run_name"] for row in ax("runs", "rank", *narrowed, "--json").json["rows"]] == ["best", "close"]
     assert "Left out 20 hidden test cases." in ax("runs", "rank", "--tag", "other").out
+
+
+def test_a_tag_or_split_that_holds_every_change_does_not_make_the_gate_harder_to_fail(api):
+    cases = [case(key, "test" if key in TEST else "train", tags=["hard"] * (key in KEYS[50:])) for key in KEYS]
+    api = api.with_dataset(cases, publish=True).revealing()
+    both(api, scored(KEYS), scored(KEYS[:54]))
+    failed = ax_at(api)("runs", "compare", "base", "candidate", GATE, status=1)
+    assert failed.err == "The gate failed: the candidate regressed (p = 0.031).\n"
+
+
+@pytest.mark.parametrize("form", [[], ["--markdown"]])
+def test_a_gate_that_passes_beside_a_regressed_says_why(api, gate, form):
+    both(api, scored(KEYS[:6]), scored(KEYS[10:16]))
+    assert "The gate passed: among 3 comparisons, chance alone" in gate(GATE, *form).out
+    assert "chance" not in gate("--max-broken", 6, *form).out

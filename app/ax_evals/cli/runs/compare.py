@@ -6,10 +6,10 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from ax_evals.cli.options import AmongRuns, Flag, Repeated, Split
-from ax_evals.cli.output import print_json, warn
+from ax_evals.cli.output import print_json, say, warn
 from ax_evals.cli.reports import DEFAULT_ROWS, RowLimit, fetch_report
 from ax_evals.cli.runs.comparison_output import print_markdown, print_text
-from ax_evals.cli.runs.gate import Limits, judged_by_default, why_it_cannot_judge, why_it_fails
+from ax_evals.cli.runs.gate import Limits, judged_by_default, put_down_to_chance, why_it_cannot_judge, why_it_fails
 from ax_evals.cli.runs.lookup import find_base, find_candidate
 from ax_evals.client import Client, Record
 from ax_evals.errors import FailedPrecondition, InvalidArgument
@@ -65,13 +65,18 @@ def compare(
 
     obstacle, failure = why_it_cannot_judge(found, judged), "; ".join(why_it_fails(judged, limits, mean))
     names = [each["metric"] for each in judged]
+    chance = None if obstacle or failure else put_down_to_chance(judged, limits)
+    passed = f"passed: {chance}" if chance else "passed"
     if where.json:
         print_json(found)
     elif markdown:
-        gate = f"could not judge: {obstacle}" if obstacle else f"failed: {failure}" if failure else "passed"
+        gate = f"could not judge: {obstacle}" if obstacle else f"failed: {failure}" if failure else passed
         print_markdown(found, names, f"The gate {gate}." if limits else obstacle and f"Take care: {obstacle}.")
     else:
         print_text(found, names)
+        if chance:
+            say()
+            say(f"The gate {passed}.")
 
     if obstacle and limits:
         raise FailedPrecondition(f"The gate could not judge: {obstacle}.")

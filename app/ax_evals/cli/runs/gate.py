@@ -1,14 +1,12 @@
 """The gate that CI relies on: when a comparison fails a build, and when it cannot be trusted either way."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ax_evals.cli.output import plural
 from ax_evals.cli.runs.significance import broken_is_noise, could_differ, regressions
 from ax_evals.records.analysis import ComparePage, Comparison, MetricComparison, Paired
-from ax_evals.records.runs import PASS_RATE
-
-ERROR_RATE = "error_rate"
+from ax_evals.records.runs import ERROR_RATE, PASS_RATE
 
 
 @dataclass(frozen=True)
@@ -68,7 +66,7 @@ def why_it_fails(judged: Sequence[Comparison], limits: Limits, candidate_mean: f
     """The limits that the candidate is past. `candidate_mean` is of the first metric, over all of its own cases."""
     if not limits:
         return []
-    failures = list(_regressed(judged, limits))
+    failures = _regressed(judged, limits)
     for each in judged:
         if limits.max_broken is not None and each["broken"] > limits.max_broken:
             failures.append(_too_many_broke(each, limits.max_broken, named=len(judged) > 1))
@@ -77,26 +75,47 @@ def why_it_fails(judged: Sequence[Comparison], limits: Limits, candidate_mean: f
     return failures
 
 
-def _regressed(judged: Sequence[Comparison], limits: Limits) -> Iterator[str]:
-    """A gain elsewhere must not hide a loss on the test split or on a tag, so those are tested by themselves too."""
+def put_down_to_chance(judged: Sequence[Comparison], limits: Limits) -> str | None:
+    """For a gate that passed, why it did although the summary says `regressed`."""
+    tests, unlisted = _tests(judged, limits)
+    if not limits or not any(test["verdict"] == "regressed" for test in tests.values()):
+        return None
+    count = unlisted + sum(map(could_differ, tests.values()))
+    return f"among {count:,} comparisons, chance alone can give a regression as weak as any here"
+
+
+def _regressed(judged: Sequence[Comparison], limits: Limits) -> list[str]:
+    tests, unlisted = _tests(judged, limits)
+    return [f"{name} (p = {tests[name]['p_value']:.2g})" for name in regressions(tests, others=unlisted)]
+
+
+def _tests(judged: Sequence[Comparison], limits: Limits) -> tuple[dict[str, Paired], int]:
+    """The gate's tests, by what a failure would say, and how many more tags were tested that the server did not list.
+
+    A gain elsewhere must not hide a loss on the test split or on a tag, so those are tested by themselves too.
+    Each test makes the others harder to fail, so the same changes seen twice count once.
+    """
     tests: list[tuple[str, Paired]] = []
     unlisted = 0
     for each in judged if limits.fail_on_regression else ():
-        name = "the candidate" if each["metric"] == PASS_RATE else each["metric"]
-        tests.append((f"{name} regressed", each))
-        if "test" in each["splits"]:
-            tests.append((f"{name} regressed on the test split", each["splits"]["test"]))
-        tests += [(f"{name} regressed on the tag {tag['tag']}", tag) for tag in each["tags"]]
+        failure = "the candidate regressed" if each["metric"] == PASS_RATE else f"{each['metric']} regressed"
+        parts: dict[str, Paired] = {"the test split": each["splits"]["test"]} if "test" in each["splits"] else {}
+        parts |= {f"the tag {tag['tag']}": tag for tag in each["tags"]}
+        tests.append((failure, each))
+        # A part that holds all of the changes is the same test as the whole.
+        tests += [(f"{failure} on {name}", part) for name, part in parts.items() if _changes(part) != _changes(each)]
         unlisted += each["tags_tested"] - sum(map(could_differ, each["tags"]))
     tests.append(("the error rate rose", judged[0]["metrics"][ERROR_RATE]))
 
-    # The same changes seen twice, as through a grader that decides passing, are one test.
+    # A grader that decides passing repeats the pass rate's figures.
     distinct: dict[object, tuple[str, Paired]] = {}
     for name, test in tests:
-        distinct.setdefault((test["n"], test["fixed"], test["broken"], test["p_value"]), (name, test))
-    by_name = dict(distinct.values())
-    for name in regressions(by_name, others=max(unlisted, 0)):
-        yield f"{name} (p = {by_name[name]['p_value']:.2g})"
+        distinct.setdefault((test["n"], _changes(test), test["p_value"], test["verdict"]), (name, test))
+    return dict(distinct.values()), unlisted
+
+
+def _changes(test: Paired) -> tuple[int, int]:
+    return test["fixed"], test["broken"]
 
 
 def _too_many_broke(metric: MetricComparison, most: int, *, named: bool) -> str:
