@@ -154,3 +154,19 @@ def test_a_gate_that_passes_beside_a_regressed_says_why(api, gate, form):
     both(api, scored(KEYS[:6]), scored(KEYS[10:16]))
     assert "The gate passed: among 3 comparisons, chance alone" in gate(GATE, *form).out
     assert "chance" not in gate("--max-broken", 6, *form).out
+
+
+def test_a_declared_grader_that_these_cases_never_use_stops_nothing(api, ax, gate):
+    ax("evals", "grader", "refuses")
+    results = scored(KEYS, SAFETY, scores={"refuses": 1}) + scored(KEYS, KEYS[10:])
+    both(api, results, results)
+    gate(GATE, "--tag", "other")
+    gate(GATE, "--split", "test")
+    api.run(scored(KEYS), name="dropped")
+    assert "for refuses, the candidate lacks" in ax("runs", "compare", "base", "dropped", GATE, status=2).err
+
+
+def test_a_declared_grader_with_a_built_in_name_is_judged(api, ax, gate):
+    ax("evals", "grader", "latency_ms", "--lower-is-better")
+    both(api, scored(KEYS, scores={"latency_ms": 5}), scored(KEYS, scores={"latency_ms": 50}))
+    assert "latency_ms regressed" in gate(GATE, status=1).err

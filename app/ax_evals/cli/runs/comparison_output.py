@@ -122,7 +122,7 @@ def _notes(found: ComparePage, judged: Sequence[str], name: Callable[[str], str]
     comparison = found["comparison"]
     changed = {split: each["fixed"] + each["broken"] for split, each in comparison["splits"].items()}
     only_counted = 0 if test_listed else changed.pop("test", 0)
-    assumed = {metric: each for metric, each in comparison["metrics"].items() if each["direction"] == "assumed"}
+    assumed = {each["metric"]: each for each in comparison["metrics"].values() if each["direction"] == "assumed"}
     moved = [metric for metric, each in assumed.items() if metric not in judged and each["verdict"] != "inconclusive"]
     notes = []
     if with_verdict := [name(metric) for metric in assumed if metric in (*judged, *moved)]:

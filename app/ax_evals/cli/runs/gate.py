@@ -22,8 +22,13 @@ class Limits:
 
 
 def judged_by_default(comparison: Comparison) -> list[str]:
-    """The pass rate (or what stands in for it), and every grader whose direction the eval declares."""
-    declared = [name for name, metric in comparison["metrics"].items() if metric["direction"] == "declared"]
+    """The pass rate (or what stands in for it), and every declared grader that either run used on these cases."""
+    declared = [
+        metric["metric"]
+        for metric in comparison["metrics"].values()
+        if metric["direction"] == "declared"
+        and (metric["n"] or metric["excluded_because"]["missing"] or metric["excluded_because"]["base_missing"])
+    ]
     return list(dict.fromkeys([comparison["metric"], *declared]))
 
 
