@@ -170,3 +170,19 @@ def test_a_declared_grader_with_a_built_in_name_is_judged(api, ax, gate):
     ax("evals", "grader", "latency_ms", "--lower-is-better")
     both(api, scored(KEYS, scores={"latency_ms": 5}), scored(KEYS, scores={"latency_ms": 50}))
     assert "latency_ms regressed" in gate(GATE, status=1).err
+
+
+def test_a_run_is_not_gated_against_itself(api, ax):
+    """As it would be if the harness had died before it started a run."""
+    api.run(scored(KEYS), name="main")
+    assert "main is both the base and the candidate" in ax("runs", "compare", "main", "latest", GATE, status=2).err
+    ax("runs", "compare", "main", "main", "--min", 0.9)
+
+
+def test_editing_most_cases_does_not_hide_their_collapse(api):
+    api = api.with_dataset([case(key) for key in KEYS], publish=True)
+    api.run(scored(KEYS), name="base")
+    api.call("dataset_cases_import", lines=[case(key, metadata={"seen": 1}) for key in KEYS[3:]], overwrite=True)
+    api.run(scored(KEYS[:3]), name="candidate", version=api.publish()["version"])
+    refused = ax_at(api)("runs", "compare", "base", "candidate", GATE, status=2)
+    assert "57 cases changed between the versions, and only 3 can be paired" in refused.err

@@ -54,6 +54,10 @@ def compare(
         candidate = find_candidate(client, where, run)
         cases = {**where.address, "split": split, "tag": tag}
         runs = {"base_run_id": find_base(client, where, base, candidate, split)["id"], "run_id": candidate["id"]}
+        if runs["base_run_id"] == runs["run_id"] and (fail_on_regression or max_broken is not None):
+            raise FailedPrecondition(
+                f"The gate could not judge: {candidate['name']} is both the base and the candidate."
+            )
 
         def compared(metric: str | None, rows: int) -> ComparePage:
             return fetch_report(client, "eval_compare", ComparePage, rows, **cases, **runs, grader=metric)

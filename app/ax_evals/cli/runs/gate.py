@@ -38,14 +38,20 @@ def why_it_cannot_judge(found: ComparePage, judged: Sequence[Comparison]) -> str
         if run["status"] != "completed":
             return f"the {role} run is {run['status']}, not completed"
     errors = found["comparison"]["metrics"][ERROR_RATE]
-    # An error has no score. Where the pass rate is judged it counts there, so a flaky agent's few stop nothing.
-    errors_count = any(each["metric"] == PASS_RATE for each in judged)
+    # Every case that was run has an error rate, so its figures count them all.
+    if (edited := errors["excluded_because"]["changed"]) > errors["n"]:
+        return (
+            f"{plural(edited, 'case')} changed between the versions, and only {errors['n']:,} can be paired "
+            "(score the base on the same version)"
+        )
+    # A case with an error has no score. If the pass rate is judged the error counts there, so that gap is allowed.
+    judges_passing = any(each["metric"] == PASS_RATE for each in judged)
     for each in judged:
-        if obstacle := _unpaired(each, errors if errors_count and each["metric"] != PASS_RATE else None):
+        if obstacle := _unpaired(each, errors if judges_passing and each["metric"] != PASS_RATE else None):
             return obstacle if len(judged) == 1 else f"for {each['metric']}, {obstacle}"
     # Any grader can decide whether a result passes.
     judged_graders = {each["metric"] for each in judged}
-    if changed := [name for name in found["comparison"]["graders_changed"] if errors_count or name in judged_graders]:
+    if changed := [name for name in found["comparison"]["graders_changed"] if judges_passing or name in judged_graders]:
         return (
             f"the grader {changed[0]} differs between the runs "
             f"(grade the base again with `ax run --regrade {found['base_run']['name']}`)"
@@ -54,6 +60,7 @@ def why_it_cannot_judge(found: ComparePage, judged: Sequence[Comparison]) -> str
 
 
 def _unpaired(metric: MetricComparison, errors: Paired | None) -> str | None:
+    """With `errors`, a run may lack as many scores as it has cases with more errors than the other run."""
     left_out = metric["excluded_because"]
     if (missing := left_out["missing"]) > (errors["broken"] if errors else 0):
         return f"the candidate lacks scored results for {plural(missing, 'case')} that the base scored"
