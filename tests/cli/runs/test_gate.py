@@ -186,3 +186,22 @@ def test_editing_most_cases_does_not_hide_their_collapse(api):
     api.run(scored(KEYS[:3]), name="candidate", version=api.publish()["version"])
     refused = ax_at(api)("runs", "compare", "base", "candidate", GATE, status=2)
     assert "57 cases changed between the versions, and only 3 can be paired" in refused.err
+
+
+def test_a_revealed_writers_markdown_does_not_depend_on_which_test_cases_passed(api):
+    cases = [case(key, "test" if key < "k04" else "train", tags=[f"t{n % 2}"]) for n, key in enumerate(KEYS[:8])]
+    summaries = set()
+    for lost in ("k00", "k01"):
+        world = api.with_dataset(cases, publish=True).revealing()
+        base = world.run(scored(KEYS, KEYS[:8]))
+        run = world.run(scored(set(KEYS) - {lost, "k06"}, KEYS[:8]))
+        summary = ax_at(world)("runs", "compare", base["id"], run["id"], "--markdown", "--limit", 1).out
+        summaries.add(summary.replace(base["name"], "").replace(run["name"], ""))
+    (summary,) = summaries
+    assert "| `t0 (train)` | 2 | 100.0% | 50.0% |" in summary
+    assert "| `k06` | train | broken |" in summary
+
+
+def test_a_gate_on_a_tag_says_how_many_hidden_cases_it_left_out(api, gate):
+    both(api, scored(KEYS), scored(KEYS[:40]))
+    assert "Left out 20 hidden test cases with this tag." in gate("--tag", "other", "--max-broken", 0).out

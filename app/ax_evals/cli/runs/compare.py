@@ -8,7 +8,7 @@ from cyclopts import Parameter, validators
 from ax_evals.cli.options import AmongRuns, Flag, Repeated, Split
 from ax_evals.cli.output import print_json, say, warn
 from ax_evals.cli.reports import DEFAULT_ROWS, RowLimit, fetch_report
-from ax_evals.cli.runs.comparison_output import print_markdown, print_text
+from ax_evals.cli.runs.comparison_output import print_markdown, print_text, without_test_cases
 from ax_evals.cli.runs.gate import Limits, judged_by_default, put_down_to_chance, why_it_cannot_judge, why_it_fails
 from ax_evals.cli.runs.lookup import find_base, find_candidate
 from ax_evals.client import Client, Record
@@ -59,13 +59,18 @@ def compare(
                 f"The gate could not judge: {candidate['name']} is both the base and the candidate."
             )
 
-        def compared(metric: str | None, rows: int) -> ComparePage:
-            return fetch_report(client, "eval_compare", ComparePage, rows, **cases, **runs, grader=metric)
+        def compared(metric: str | None, rows: int, **narrower: str) -> ComparePage:
+            return fetch_report(client, "eval_compare", ComparePage, rows, **cases | narrower, **runs, grader=metric)
 
-        found = compared(next(iter(grader), None), limit or (DEFAULT_ROWS if where.json else _CASES_SHOWN))
+        first, rows = next(iter(grader), None), limit or (DEFAULT_ROWS if where.json else _CASES_SHOWN)
+        found = compared(first, rows)
         _, *others = dict.fromkeys(grader or judged_by_default(found["comparison"]))
         judged = [found["comparison"], *(compared(metric, 1)["comparison"] for metric in others)]
         mean = None if minimum is None else _own_mean(client, cases, found, minimum)
+        shown, splits = found, found["comparison"]["splits"]
+        if markdown and "test" in splits and not found["held_out"]:
+            open_splits = {name: compared(first, rows, split=name) for name in splits if name != "test"}
+            shown = without_test_cases(found, open_splits, rows)
 
     obstacle, failure = why_it_cannot_judge(found, judged), "; ".join(why_it_fails(judged, limits, mean))
     names = [each["metric"] for each in judged]
@@ -75,7 +80,7 @@ def compare(
         print_json(found)
     elif markdown:
         gate = f"could not judge: {obstacle}" if obstacle else f"failed: {failure}" if failure else passed
-        print_markdown(found, names, f"The gate {gate}." if limits else obstacle and f"Take care: {obstacle}.")
+        print_markdown(shown, names, f"The gate {gate}." if limits else obstacle and f"Take care: {obstacle}.")
     else:
         print_text(found, names)
         if chance:

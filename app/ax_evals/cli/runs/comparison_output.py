@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ax_evals.cli.output import plural, print_table, safe, say
 from ax_evals.cli.reports import unlisted
-from ax_evals.records.analysis import ChangedCase, ComparePage, Comparison, Paired
+from ax_evals.records.analysis import ChangedCase, ComparePage, Comparison, Paired, TagComparison
 from ax_evals.records.runs import PASS_RATE
 
 _FIGURES = ("Cases", "Base", "Candidate", "Change", "95% interval", "p", "Fixed", "Broken", "Verdict")
@@ -36,6 +36,24 @@ def print_text(found: ComparePage, judged: Sequence[str]) -> None:
         say(note)
 
 
+def without_test_cases(found: ComparePage, open_splits: Mapping[str, ComparePage], most_rows: int) -> ComparePage:
+    """Takes the rows and tags from the other splits' own comparisons, as a pull request's readers have not revealed.
+
+    Anyone can see which cases have a tag, so a tag's figures would tell them how its test cases went.
+    """
+    rows = sorted(
+        (row for page in open_splits.values() for row in page["rows"]), key=lambda row: (row["change"], row["case_key"])
+    )
+    tags: list[TagComparison] = [
+        {**tag, "tag": f"{tag['tag']} ({split})"}
+        for split, page in open_splits.items()
+        for tag in page["comparison"]["tags"]
+    ]
+    higher_is_better = found["comparison"]["higher_is_better"]
+    tags.sort(key=lambda tag: (((tag["delta"] or 0) > 0) == higher_is_better, tag["p_value"]))
+    return {**found, "rows": rows[:most_rows], "comparison": {**found["comparison"], "tags": tags}}
+
+
 def print_markdown(found: ComparePage, judged: Sequence[str], caution: str | None) -> None:
     comparison, run, base = found["comparison"], found["run"], found["base_run"]
     blocks = [
@@ -45,7 +63,6 @@ def print_markdown(found: ComparePage, judged: Sequence[str], caution: str | Non
         f"by {_code(comparison['metric'])}.",
         *(_markdown_table(headers, rows) for headers, rows in _tables(comparison, _code_in_cell) if rows),
     ]
-    # Others read a pull request, whatever its writer has revealed.
     if listed := [row for row in found["rows"] if row["split"] != "test"]:
         rows = [[_code_in_cell(row["case_key"]), *_change(row)] for row in listed]
         blocks += ["<details><summary>Cases that changed</summary>", _markdown_table(_CASE_HEADERS, rows), "</details>"]
@@ -134,6 +151,8 @@ def _notes(found: ComparePage, judged: Sequence[str], name: Callable[[str], str]
     notes += unlisted([row for row in found["rows"] if row["split"] in changed], sum(changed.values()))
     if only_counted:
         notes.append(f"{plural(only_counted, 'test case')} changed. Test cases are counted, and not listed.")
+    if found["held_out"] and "test" not in comparison["splits"]:
+        notes.append(f"Left out {plural(found['held_out'], 'hidden test case')} with this tag.")
     if comparison["excluded"]:
         reasons = (f"{count:,} {_EXCLUSIONS[why]}" for why, count in comparison["excluded_because"].items() if count)
         notes.append(f"Left out {plural(comparison['excluded'], 'case')}: {', '.join(reasons)}.")
