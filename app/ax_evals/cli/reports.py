@@ -10,7 +10,7 @@ from ax_evals.client import Client, Record
 from ax_evals.client.connection import PAGE_SIZE
 from ax_evals.client.records import Shape, checked
 
-# The server works out the whole report again for each page, so a command does not fetch every row unasked.
+# Every page repeats the report's totals, so a command does not fetch every row unasked.
 DEFAULT_ROWS = 1000
 
 RowLimit = Annotated[

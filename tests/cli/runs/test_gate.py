@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 
+from ax_evals.cli.runs.comparison_output import figure
 from tests.support.logs import ax_at
 from tests.support.tenants import case
 
@@ -205,3 +206,19 @@ def test_a_revealed_writers_markdown_does_not_depend_on_which_test_cases_passed(
 def test_a_gate_on_a_tag_says_how_many_hidden_cases_it_left_out(api, gate):
     both(api, scored(KEYS), scored(KEYS[:40]))
     assert "Left out 20 hidden test cases with this tag." in gate("--tag", "other", "--max-broken", 0).out
+
+
+def test_rank_says_why_it_has_nothing_to_rank(api, ax):
+    assert ax("runs", "rank").out == "No completed run matches. See `ax runs list`.\n"
+    api.run(scored(KEYS))
+    for narrowed, metric in ((["--tag", "unknown"], "pass_rate"), (["--grader", "cost_usd"], "cost_usd")):
+        (note,) = ax("runs", "rank", *narrowed).out.splitlines()
+        assert note.startswith(f"No completed run has a {metric} on these cases.")
+
+
+def test_an_interval_that_excludes_zero_is_not_printed_as_zero(api, gate):
+    both(api, scored(KEYS, latency_ms=0.01), scored(KEYS, latency_ms=0.03))
+    (row,) = [line.split() for line in gate().out.splitlines() if line.startswith("latency_ms")]
+    assert (row[2:5], row[-1]) == (["0.01", "0.03", "+0.02"], "regressed")
+    assert 0 < float(row[5]) < 0.02 < float(row[7])
+    assert [figure("pass_rate", value, "+") for value in (-0.0004, 0.0, 0.25)] == ["-0.04%", "+0.0%", "+25.0%"]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from ax_evals.cli.output import plural, print_table, safe, say
 from ax_evals.cli.reports import unlisted
 from ax_evals.records.analysis import ChangedCase, ComparePage, Comparison, Paired, TagComparison
-from ax_evals.records.runs import PASS_RATE
+from ax_evals.records.runs import ERROR_RATE, LATENCY, PASS_RATE
 
 _FIGURES = ("Cases", "Base", "Candidate", "Change", "95% interval", "p", "Fixed", "Broken", "Verdict")
 _CASE_HEADERS = ("Case", "Split", "Change", "Base", "Candidate")
@@ -102,26 +102,30 @@ def _tables(comparison: Comparison, name: Callable[[str], str]) -> Iterator[Tabl
 
 
 def _figures(metric: str, found: Paired) -> list[str]:
-    form = number_form(metric)
-
-    def number(value: float | None, form: str) -> str:
-        return "-" if value is None else format(value, form)
-
+    low, high, p_value = found["ci_low"], found["ci_high"], found["p_value"]
     return [
         f"{found['n']:,}",
-        number(found["base_mean"], form),
-        number(found["mean"], form),
-        number(found["delta"], f"+{form}"),
-        "-" if found["ci_low"] is None else f"{found['ci_low']:+{form}} to {found['ci_high']:+{form}}",
-        number(found["p_value"], ".2g"),
+        figure(metric, found["base_mean"]),
+        figure(metric, found["mean"]),
+        figure(metric, found["delta"], "+"),
+        "-" if low is None else f"{figure(metric, low, '+')} to {figure(metric, high, '+')}",
+        # Near 0.05, two digits would not show on which side it lies.
+        "-" if p_value is None else format(p_value, ".6g" if round(p_value, 3) == 0.05 else ".2g"),
         f"{found['fixed']:,}",
         f"{found['broken']:,}",
         found["verdict"],
     ]
 
 
-def number_form(metric: str) -> str:
-    return {PASS_RATE: ".1%", "error_rate": ".1%", "latency_ms": ",.1f"}.get(metric, ".4g")
+def figure(metric: str, value: float | None, sign: str = "") -> str:
+    """Only zero is shown as zero, so an interval that excludes it is seen to."""
+    if value is None:
+        return "-"
+    if metric in (PASS_RATE, ERROR_RATE):
+        return f"{value * 100:{sign}.1g}%" if 0 < abs(value) < 0.001 else f"{value:{sign}.1%}"
+    if metric == LATENCY:
+        return format(value, sign + (".2g" if 0 < abs(value) < 1 else ",.1f"))
+    return f"{value:{sign}.4g}"
 
 
 def assumed_direction(graders: Sequence[str]) -> str:

@@ -3,7 +3,7 @@
 from ax_evals.cli.options import AmongRuns, Repeated, Split
 from ax_evals.cli.output import plural, print_json, print_table, say
 from ax_evals.cli.reports import DEFAULT_ROWS, RowLimit, fetch_report, unlisted
-from ax_evals.cli.runs.comparison_output import assumed_direction, number_form
+from ax_evals.cli.runs.comparison_output import assumed_direction, figure
 from ax_evals.cli.runs.lookup import key_values
 from ax_evals.records.analysis import LeaderboardPage, Standing
 
@@ -44,18 +44,18 @@ def rank(
         return
     if board["rows"]:
         headers = ("RANK", "RUN", board["metric"].upper(), "95% INTERVAL", "CASES", "STANDING", "COST", "P50 MS")
-        print_table(headers, (_row(standing, number_form(board["metric"])) for standing in board["rows"]))
+        print_table(headers, (_row(standing, board["metric"]) for standing in board["rows"]))
     for note in _notes(board):
         say(note)
 
 
-def _row(standing: Standing, form: str) -> list[str]:
+def _row(standing: Standing, metric: str) -> list[str]:
     low, high, cost, latency = standing["ci_low"], standing["ci_high"], standing["cost_usd"], standing["latency_p50_ms"]
     return [
         str(standing["rank"]),
         standing["run_name"],
-        format(standing["mean"], form),
-        "-" if low is None else f"{low:{form}} to {high:{form}}",
+        figure(metric, standing["mean"]),
+        "-" if low is None else f"{figure(metric, low)} to {figure(metric, high)}",
         f"{standing['n']:,}",
         "best" if standing["rank"] == 1 else "tied" if standing["tied_with_best"] else "worse",
         "-" if cost is None else f"${cost:.4g}",
@@ -64,10 +64,15 @@ def _row(standing: Standing, form: str) -> list[str]:
 
 
 def _notes(board: LeaderboardPage) -> list[str]:
-    notes = unlisted(board["rows"], board["ranked"]) if board["rows"] else ["No completed run can be ranked."]
+    if board["rows"]:
+        notes = unlisted(board["rows"], board["ranked"])
+    elif board["left_out"]:
+        notes = [f"No completed run has a {board['metric']} on these cases. Check --grader, --split and --tag."]
+    else:
+        notes = ["No completed run matches. See `ax runs list`."]
     if board["rows"] and board["direction"] == "assumed":
         notes.append(assumed_direction([board["metric"]]))
-    if left_out := board["left_out"]:
+    if board["rows"] and (left_out := board["left_out"]):
         names = ", ".join(board["left_out_runs"]) + (", ..." if left_out > len(board["left_out_runs"]) else "")
         notes.append(f"Left out {plural(left_out, 'run')} that did not complete the same cases: {names}.")
     if board["held_out"]:
