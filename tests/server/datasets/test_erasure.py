@@ -130,10 +130,15 @@ def test_an_earlier_lock_still_restores_and_verifies(planted, tmp_path):
     ax("datasets", "verify", status=1)
 
 
-def test_an_erased_case_is_not_run_or_missed(planted):
+@pytest.mark.parametrize("active", [True, False])
+def test_an_erased_case_is_not_run_or_missed(planted, active):
     api, ax = planted.api, ax_at(planted.api)
     api.run([result(key, "") for key in ("kept", "kept-test")], 2, name="partial")
     gate = ("runs", "compare", "v2", "partial", "--fail-on-regression")
+    api.call("dataset_cases_import", lines=[case("earlier")])
+    api.call("dataset_cases_erase", case_keys=["earlier"], reason="So that the next is not the first")
+    drafted = [case(key, key, metadata={}, active=active) for key in ("train", "test")]
+    api.call("dataset_cases_import", lines=drafted, overwrite=True)
     ax(*gate, status=2)
     planted.erase()
     ax(*gate)

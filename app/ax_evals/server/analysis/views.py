@@ -18,11 +18,11 @@ class View:
     runs: list[RunBrief]
     hidden: dict[str, int]  # By run, its test cases that the caller may not see.
     declared: dict[str, bool]  # By grader, whether higher is better.
-    erasures: tuple[int | None, ...]  # These change with each erasure, which changes what counts as missing.
+    erased: int  # Grows with each erasure in the runs' datasets, which changes what counts as missing.
 
     @property
     def key(self) -> Hashable:
-        return tuple(self.hidden.items()), tuple(self.declared.items()), self.erasures
+        return tuple(self.hidden.items()), tuple(self.declared.items()), self.erased
 
     @property
     def settled(self) -> bool:
@@ -49,6 +49,6 @@ async def read_view(call: Call, run_ids: list[str]) -> View:
     if len(rows) < len(run_ids):
         raise NotFound("The run was deleted a moment ago. eval_runs shows the others.")
     declared = [row.pop("declared") for row in rows]
-    erasures = tuple(row.pop("erasure") for row in rows)
+    erased = max((row.pop("erased") for row in rows), default=0)
     hidden = {row["id"]: row.pop("hidden") for row in rows}
-    return View([as_shape(RunBrief, row) for row in rows], hidden, directions(declared[0]) if rows else {}, erasures)
+    return View([as_shape(RunBrief, row) for row in rows], hidden, directions(declared[0]) if rows else {}, erased)
