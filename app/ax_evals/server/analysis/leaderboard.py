@@ -57,8 +57,8 @@ class _Entry(NamedTuple):
 @operation(Scope.READ, bulk=True)
 async def eval_leaderboard(call: Call, args: Leaderboard) -> LeaderboardPage:
     """Ranks completed runs that scored the same cases, best first, with 95% intervals, cost and latency. Use it to
-    choose a model or prompt: a run that is tied_with_best cannot be told from the first, so the cheapest of those is
-    the best for the money."""
+    choose a model or prompt. tied_with_best means only that a paired test, corrected for the number of runs, lacks the
+    evidence to call a run worse: with few cases even a poor run ties, so weigh its mean and interval against cost."""
     pager = Pager.of(call, args)
     named = await resolve_runs(call, args.run_ids) if args.run_ids else None
     matching = await call.rows("runs_to_rank", run_ids=named, metadata_digests=metadata_digests(args.metadata))
