@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from hashlib import sha256
+from math import isfinite
 from typing import Any
 
 import msgspec
@@ -22,6 +23,8 @@ def _with_floats_spelled(value: Any) -> Any:
         return {key: item if type(item) is str else _with_floats_spelled(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
         return [item if type(item) is str else _with_floats_spelled(item) for item in value]
+    if type(value) is float and isfinite(value):
+        return msgspec.Raw(repr(value))
     return value if isinstance(value, _PLAIN) else msgspec.Raw(json.dumps(value, allow_nan=False))
 
 

@@ -16,6 +16,22 @@ create unique index case_history on snapshot_rows (org_id, dataset_id, case_key,
 create index test_input_history on snapshot_rows (org_id, dataset_id, normal_input_digest, from_version)
     where from_version >= era and split = 'test';
 
+-- JSON that was checked when it was stored. A cast to this goes into a reply as `json` does, without parsing it again.
+create domain raw_json as varchar;
+
+create function edit_draft(dataset uuid) returns int language plpgsql as $$
+declare
+    edition constant int := lock_draft(dataset);
+begin
+    if edition is null then
+        perform refuse('NotFound', 'It was deleted a moment ago. List again to see what there is.');
+    elsif (select archived from datasets where org_id = evals_org() and id = dataset) then
+        perform refuse('FailedPrecondition',
+            'The dataset is archived. To change it, first set archived to false (dataset_update).');
+    end if;
+    return edition;
+end $$;
+
 create function snapshot(org uuid, dataset uuid, number int) returns setof snapshot_rows language sql stable as $$
     select * from snapshot_rows
     where org_id = org and dataset_id = dataset and from_version <= number and to_version > number

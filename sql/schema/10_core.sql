@@ -40,6 +40,9 @@ end $$;
 create function is_trusted() returns boolean language sql stable
     return has_scope('heldout:reveal') and coalesce(current_member_role() <> 'viewer', false);
 
+-- JSON that was checked when it was stored. A cast to this goes into a reply as `json` does, without parsing it again.
+create domain raw_json as varchar;
+
 create function rfc3339(moment timestamptz) returns text language sql stable
     return to_char(timezone('UTC', moment), 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"');
 

@@ -58,6 +58,20 @@ end $$;
 revoke execute on function lock_draft from public;
 grant execute on function lock_draft to ax_request;
 
+-- Locks a draft that may be changed, and returns its edition.
+create function edit_draft(dataset uuid) returns int language plpgsql as $$
+declare
+    edition constant int := lock_draft(dataset);
+begin
+    if edition is null then
+        perform refuse('NotFound', 'It was deleted a moment ago. List again to see what there is.');
+    elsif (select archived from datasets where org_id = evals_org() and id = dataset) then
+        perform refuse('FailedPrecondition',
+            'The dataset is archived. To change it, first set archived to false (dataset_update).');
+    end if;
+    return edition;
+end $$;
+
 -- What every member may know of a case. Digests stand in for its content.
 create table cases (
     org_id uuid not null default evals_org(),

@@ -30,7 +30,7 @@ where e.id is not null or a.name <> :after_agent
 order by a.name, e.name limit :limit;
 
 -- name: result_samples
-select case_key, trial, status, scores, output::json, error::json, input::json, expected::json, redacted_held_out, erased
+select case_key, trial, status, scores, output::raw_json, error::raw_json, input::raw_json, expected::raw_json, redacted_held_out, erased
 from (
     select r.case_key, r.trial, r.status, r.scores, evidence.output, evidence.error, evidence.erased, c.input, c.expected,
         evidence.bytes is null as redacted_held_out,

@@ -30,6 +30,4 @@ set name = :name, description = :description, metadata = :metadata, archived = :
 where id = :dataset_id;
 
 -- name: draft_lock
--- No row, if the dataset was deleted while this waited.
-select * from (select lock_draft(id) as edition, archived from datasets where id = :dataset_id) draft
-where edition is not null;
+select edit_draft(:dataset_id);

@@ -45,8 +45,8 @@ with page as (
 select case_key, change, bytes is null as redacted_held_out,
     exists ({{erasures}} and content_id = before_id offset 0) as before_erased,
     exists ({{erasures}} and content_id = after_id offset 0) as after_erased,
-    before_split, before_tags, before_input::json, before_expected::json, before_metadata::json,
-    after_split, after_tags, after_input::json, after_expected::json, after_metadata::json
+    before_split, before_tags, before_input::raw_json, before_expected::raw_json, before_metadata::raw_json,
+    after_split, after_tags, after_input::raw_json, after_expected::raw_json, after_metadata::raw_json
 from page where bytes_before <= :max_bytes;
 
 -- name: diff_to_draft

@@ -6,7 +6,7 @@ select * from snapshot_rows where dataset_id = :dataset_id and from_version <= :
 {{snapshot}} and case_key > :after order by case_key limit :limit;
 
 -- name: snapshot_page
-select c.case_key, c.split, c.tags, c.input::json, c.expected::json, c.metadata::json,
+select c.case_key, c.split, c.tags, c.input::raw_json, c.expected::raw_json, c.metadata::raw_json,
     c.bytes is null as redacted_held_out, erased,
     case when erased and c.bytes is not null then encode(body_digest, 'hex') end as body_digest
 from (

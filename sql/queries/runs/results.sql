@@ -24,8 +24,8 @@ where run_id = :run_id and (case_key, trial) > (:after_key, :after_trial) and sp
 order by case_key, trial limit :limit;
 
 -- name: result_page
-select run.id as run_id, run.dataset_id, r.case_key, r.trial, r.split, r.status, r.scores, r.output::json,
-    r.error::json, r.latency_ms, r.cost_usd, r.tokens, r.status is null as redacted_held_out, r.erased
+select run.id as run_id, run.dataset_id, r.case_key, r.trial, r.split, r.status, r.scores, r.output::raw_json,
+    r.error::raw_json, r.latency_ms, r.cost_usd, r.tokens, r.status is null as redacted_held_out, r.erased
 from (select id, dataset_id from runs where id = :run_id offset 0) run, (
     select r.*, content.*, coalesce(sum(bytes) over (rows between unbounded preceding and 2 preceding), 0) as bytes_before
     from ({{next_results}}) r left join lateral (
@@ -44,7 +44,7 @@ where bytes_before <= :max_bytes;
 {{result_page next_results=next_results_matching}};
 
 -- name: result_cases
-select case_key, tags, input::json, expected::json from (
+select case_key, tags, input::raw_json, expected::raw_json from (
     select r.case_key, r.tags, c.input, c.expected,
         coalesce(sum(c.bytes) over (rows between unbounded preceding and 2 preceding), 0) as bytes_before
     from unnest(:case_keys::text[]) wanted_key, lateral (
@@ -57,8 +57,8 @@ where bytes_before <= :max_bytes;
 -- name: result_get
 -- A hidden result has no content_id, so the case is read only beside a readable result.
 select :run_id::uuid as run_id, :dataset_id::uuid as dataset_id, r.case_key, r.trial, r.split, r.status, r.scores,
-    content.output::json, content.error::json, r.latency_ms, r.cost_usd, r.tokens,
-    r.status is null as redacted_held_out, c.input::json, c.expected::json, content.erased
+    content.output::raw_json, content.error::raw_json, r.latency_ms, r.cost_usd, r.tokens,
+    r.status is null as redacted_held_out, c.input::raw_json, c.expected::raw_json, content.erased
 from listed_results(:run_id, null, :case_key, coalesce(:trial, 1) - 1, 1) r
 left join lateral (
     select output, error, erased from result_contents

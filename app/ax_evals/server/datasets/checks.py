@@ -14,7 +14,7 @@ from ax_evals.server.core.json_values import decode
 from ax_evals.server.core.memory import remembered, size_of_texts
 from ax_evals.server.core.operation import operation
 from ax_evals.server.core.paging import Pager
-from ax_evals.server.datasets.versions import read_snapshot_version
+from ax_evals.server.datasets.versions import require_snapshot
 from ax_evals.server.heldout.visibility import hidden_in_dataset
 
 KINDS = get_args(FindingKind)
@@ -47,7 +47,7 @@ async def dataset_check(call: Call, args: Check) -> FindingPage:
     duplicate_input, and never_passed (in 3 or more runs; its expected may be wrong; never a hidden case)."""
     pager = Pager.of(call, args)
     if args.version:
-        await read_snapshot_version(call, args.version)
+        await require_snapshot(call, args.version)
     if pager.after:
         # A first page is always worked out anew. Its token names what it found, which is kept for the later pages.
         digest, *after = pager.after

@@ -4,7 +4,6 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ax_evals.errors import FailedPrecondition
 from ax_evals.records.datasets import Dataset
 from ax_evals.records.envelopes import Page, Record
 from ax_evals.server.core.access import Scope
@@ -46,9 +45,7 @@ class DatasetUpdate(OnDataset):
 
 async def lock_draft(call: Call) -> None:
     """Waits for the dataset's other writers, and keeps them waiting until the call ends."""
-    draft = await call.one("draft_lock")
-    if draft["archived"]:
-        raise FailedPrecondition("The dataset is archived. To change it, first set archived to false (dataset_update).")
+    await call.execute("draft_lock")
 
 
 @operation(Scope.READ)

@@ -14,7 +14,7 @@ from ax_evals.server.core.fields import VersionNumber
 from ax_evals.server.core.memory import remembered, size_of_texts
 from ax_evals.server.core.operation import operation
 from ax_evals.server.core.paging import Pager
-from ax_evals.server.datasets.versions import read_snapshot_version
+from ax_evals.server.datasets.versions import require_snapshot
 from ax_evals.server.heldout.redaction import CASE_CONTENT, MARKER, redact, wanted_content
 
 
@@ -29,7 +29,7 @@ async def dataset_diff(call: Call, args: Diff) -> DiffPage:
     dataset_publish. If either side of a case is held out, both come redacted."""
     pager = Pager.of(call, args)
     for version in filter(None, (args.from_version, args.to_version)):
-        await read_snapshot_version(call, version)
+        await require_snapshot(call, version)
     revision = await call.value("draft_revision")
     # Which keys changed is known to every member. Their content is read for each page, under the policies.
     key = (call.dataset_id, args.from_version, args.to_version, None if args.to_version else revision)

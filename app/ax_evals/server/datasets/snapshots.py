@@ -13,7 +13,7 @@ from ax_evals.server.core.call import Call
 from ax_evals.server.core.fields import Label, NoBoolean, VersionNumber
 from ax_evals.server.core.operation import Chunk, operation
 from ax_evals.server.core.paging import MAX_BYTES, Pager, only
-from ax_evals.server.datasets.versions import read_snapshot_version
+from ax_evals.server.datasets.versions import require_snapshot
 from ax_evals.server.heldout.redaction import redact, showing, wanted_content
 
 _KEY_FIELDS = ("case_key", "split")
@@ -54,7 +54,7 @@ async def dataset_version_cases(call: Call, args: VersionCases) -> SnapshotPage:
     """Lists the cases of a published version, by case key, with its contentHash. Test rows come redacted unless your
     user has revealed this version."""
     pager = Pager.of(call, args)
-    version = await read_snapshot_version(call, args.version)
+    content_hash = await require_snapshot(call, args.version)
     rows = await call.records(
         SnapshotRow,
         "snapshot_page_of_split" if args.split else "snapshot_page",
@@ -66,7 +66,6 @@ async def dataset_version_cases(call: Call, args: VersionCases) -> SnapshotPage:
         max_bytes=pager.max_bytes,
         **wanted_content(args.fields),
     )
-    content_hash = version["content_hash"] or ""
     page = pager.page(rows, lambda row: row["case_key"], showing(args.fields), beside=content_hash)
     return {"contentHash": content_hash, **page}
 
@@ -78,7 +77,7 @@ async def dataset_version_case_get(call: Call, args: VersionCase) -> Record[Publ
     number = args.version or await call.value("version_holding_test_case", case_key=args.case_key)
     if number is None:
         raise missing
-    await read_snapshot_version(call, number)
+    await require_snapshot(call, number)
     wanted = {"version": number, "case_key": args.case_key, "redact": False, "max_bytes": MAX_BYTES}
     case = await call.record(SnapshotRow, "snapshot_case", missing, **wanted, **wanted_content(None))
     return {"record": {**redact(case), "version": number}}
@@ -88,7 +87,7 @@ async def dataset_version_case_get(call: Call, args: VersionCase) -> Record[Publ
 async def dataset_case_keys(call: Call, args: CaseKeys) -> Page[CaseKey]:
     """Lists the keys and splits of a version's cases, up to 10,000 a page."""
     pager = Pager.of(call, args)
-    await read_snapshot_version(call, args.version)
+    await require_snapshot(call, args.version)
     rows = await call.records(
         CaseKey, "snapshot_keys", version=args.version, after=pager.after or "", limit=pager.limit
     )
@@ -100,7 +99,7 @@ async def dataset_cases_export(call: Call, args: CasesExport) -> Chunk[SnapshotR
     """Streams the cases of a version, or of the draft, as JSON Lines in the byte order of their keys. A failure
     midway aborts the connection."""
     if args.version:
-        await read_snapshot_version(call, args.version)
+        await require_snapshot(call, args.version)
         query = "snapshot_page_of_split" if args.split else "snapshot_page"
     else:
         query = "draft_export_of_split" if args.split else "draft_export"

@@ -11,6 +11,7 @@ from ax_evals.server.core.access import Scope
 from ax_evals.server.core.arguments import OnDataset, Paged, Values
 from ax_evals.server.core.call import Call
 from ax_evals.server.core.fields import Id, Note, VersionNumber
+from ax_evals.server.core.memory import remembered
 from ax_evals.server.core.operation import operation
 from ax_evals.server.core.paging import Pager
 from ax_evals.server.datasets.datasets import lock_draft
@@ -48,14 +49,18 @@ async def read_version(call: Call, number: int | None) -> Version:
     return await call.record(Version, "version_find", missing, low=number or 1, high=number or _ABOVE_EVERY_VERSION)
 
 
-async def read_snapshot_version(call: Call, number: int | None) -> Version:
-    version = await read_version(call, number)
-    if not version["has_snapshot"]:
+async def require_snapshot(call: Call, number: int) -> str:
+    """Returns the version's content hash, which never changes."""
+
+    async def read() -> tuple[str, int]:
+        if content_hash := (await read_version(call, number))["content_hash"]:
+            return content_hash, 0
         raise FailedPrecondition(
-            f"Version {version['version']} was registered without a snapshot, so its cases cannot be read. "
+            f"Version {number} was registered without a snapshot, so its cases cannot be read. "
             "dataset_versions shows which versions have one."
         )
-    return version
+
+    return await remembered(call, ("content_hash", call.dataset_id, number), read)
 
 
 @operation(Scope.READ)

@@ -22,7 +22,7 @@ from ({{draft_contents}}) content;
 -- name: case_page
 -- Takes its keys in index order, then looks up each row's content. Hidden content is simply not there.
 -- It reads no content past the byte budget but for one row, which shows that the page is full.
-select c.id, c.case_key, c.split, c.tags, c.active, c.input::json, c.expected::json, c.metadata::json,
+select c.id, c.case_key, c.split, c.tags, c.active, c.input::raw_json, c.expected::raw_json, c.metadata::raw_json,
     c.bytes is null as redacted_held_out, rfc3339(c.created_at) as created_at, rfc3339(c.updated_at) as updated_at,
     case when (select exists ({{erasures}}))
         then (select true from ({{erasures}}) e where e.content_id = c.stored_id offset 0) end as erased
@@ -52,9 +52,6 @@ select * from (select * from cases where id = :id offset 0) c where dataset_id::
 
 -- name: case_page_of_key
 {{case_page next_cases=matching_case_of_key}};
-
--- name: case_by_key
-{{case_page next_cases=case_of_key}};
 
 -- name: case_by_id
 {{case_page next_cases=case_of_id}};

@@ -36,6 +36,12 @@ select :org_id, :dataset_id, ({{draft_edition}}), content_id, case_key, folded_k
     has_metadata, digest, body_digest, input_digest, normal_input_digest, expected_digest
 from incoming;
 
+-- name: case_insert
+-- It takes the lock too, so that adding a case is one round trip. No version has a new key, so none reveals it.
+{{cases_insert draft_edition=draft_lock}}
+returning c.id, c.case_key, c.split, c.tags, c.active, c.split = 'test' as redacted_held_out,
+    rfc3339(c.created_at) as created_at, rfc3339(c.updated_at) as updated_at;
+
 -- name: incoming_replacements
 -- A case that brings no content keeps what it has.
 select i.case_key, i.folded_key, i.split, i.tags, i.active, i.digest, i.input, i.expected, i.metadata, i.folded_text,

@@ -18,6 +18,10 @@ async def use_plain_types(connection: "asyncpg.Connection[Any]") -> None:
     await connection.set_type_codec(
         "json", schema="pg_catalog", format="binary", encoder=msgspec.json.encode, decoder=msgspec.Raw
     )
+    # PostgreSQL sends the domain raw_json as its base type, which nothing else uses.
+    await connection.set_type_codec(
+        "varchar", schema="pg_catalog", format="binary", encoder=msgspec.json.encode, decoder=msgspec.Raw
+    )
 
 
 def as_shape(shape: type[T], row: Row) -> T:

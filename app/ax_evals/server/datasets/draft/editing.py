@@ -24,12 +24,12 @@ from ax_evals.server.datasets.draft.store import (
     CaseWrite,
     Incoming,
     NewCase,
-    insert_cases,
+    insert_case,
     needs_new_content,
     update_cases,
     upsert_cases,
 )
-from ax_evals.server.heldout.redaction import CASE_CONTENT
+from ax_evals.server.heldout.redaction import CASE_CONTENT, redact
 from ax_evals.server.heldout.visibility import check_may_replace
 
 
@@ -65,10 +65,8 @@ async def dataset_case_create(call: Call, args: CaseCreate) -> Record[Case]:
     """Adds one case to the draft; runs use it after dataset_publish. Shape input and expected like the existing
     cases'. A case made from a failure you have seen belongs in train or validation.
     A test case is redacted at once, even for its author."""
-    write = Incoming.of(args.values, "values: the case", call.settings).write
-    await lock_draft(call)
-    await insert_cases(call, [write])
-    return {"record": await read_case(call, "case_by_key", case_key=write.case_key)}
+    case = Incoming.of(args.values, "values: the case", call.settings)
+    return {"record": redact(await insert_case(call, case))}
 
 
 @operation(Scope.DATASETS, effect="changes")
@@ -89,7 +87,7 @@ async def dataset_case_update(call: Call, args: CaseUpdate) -> Record[Case]:
     key, body_digest = stored["case_key"], content.body_digest if content else stored["body_digest"]
     digest = case_digest(key, case["split"], case["tags"], body_digest)
     await update_cases(call, [CaseWrite(key, case["split"], case["tags"], case["active"], digest, content)])
-    return {"record": await read_case(call, "case_by_id", id=args.id)}
+    return {"record": await read_case(call, args.id)}
 
 
 @operation(Scope.DATASETS, effect="changes", idempotent=True)

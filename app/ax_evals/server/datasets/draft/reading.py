@@ -41,8 +41,9 @@ def no_such_case() -> NotFound:
     return NotFound("id matches no case of this dataset. dataset_cases shows them, and can look one up by case_key.")
 
 
-async def read_case(call: Call, query: str, **key: str) -> Case:
-    return redact(await call.record(Case, query, no_such_case(), max_bytes=MAX_BYTES, **wanted_content(None), **key))
+async def read_case(call: Call, id: str) -> Case:
+    wanted = wanted_content(None)
+    return redact(await call.record(Case, "case_by_id", no_such_case(), id=id, max_bytes=MAX_BYTES, **wanted))
 
 
 @operation(Scope.READ)
@@ -69,4 +70,4 @@ async def dataset_cases(call: Call, args: CaseList) -> Page[Case]:
 @operation(Scope.READ)
 async def dataset_case_get(call: Call, args: OnCase) -> Record[Case]:
     """Gets one draft case by its UUID. To find one by key, use dataset_cases with case_key."""
-    return {"record": await read_case(call, "case_by_id", id=args.id)}
+    return {"record": await read_case(call, args.id)}

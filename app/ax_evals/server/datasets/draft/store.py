@@ -5,18 +5,20 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
+from msgspec import Raw
 from pydantic import Field
 
 from ax_evals.errors import AlreadyExists, FailedPrecondition
 from ax_evals.hashing import case_digest
-from ax_evals.records.datasets import Split
+from ax_evals.records.datasets import Case, Split
 from ax_evals.server.core.arguments import Values
 from ax_evals.server.core.call import Call
-from ax_evals.server.core.db.session import Row
+from ax_evals.server.core.db.session import Row, as_shape
 from ax_evals.server.core.fields import Label, Tags, UserJson, UserObject
 from ax_evals.server.core.json_values import encode
 from ax_evals.server.core.pacing import paced
 from ax_evals.server.datasets.draft.encoding import Content, fold, prepare_content
+from ax_evals.server.heldout.redaction import CASE_CONTENT
 from ax_evals.server.heldout.visibility import check_may_replace
 from ax_evals.server.settings import Settings
 
@@ -65,9 +67,9 @@ def needs_new_content(stored: Row, split: str) -> bool:
     return bool((split == "test") != (stored["split"] == "test"))
 
 
-async def insert_cases(call: Call, writes: Sequence[CaseWrite]) -> None:
-    if writes:
-        await call.execute("cases_insert", **_columns(writes))
+async def insert_case(call: Call, case: Incoming) -> Case:
+    row = await call.one("case_insert", **_columns([case.write]))
+    return as_shape(Case, row | {name: Raw(getattr(case.content, name)) for name in CASE_CONTENT})
 
 
 async def update_cases(call: Call, writes: Sequence[CaseWrite]) -> None:
@@ -94,7 +96,8 @@ async def upsert_cases(call: Call, cases: list[Incoming], *, overwrite: bool, al
             new.append(case.write)
         elif write := _replacement(call, case, stored, overwrite, allow_split_change):
             changed.append(write)
-    await insert_cases(call, new)
+    if new:
+        await call.execute("cases_insert", **_columns(new))
     await update_cases(call, changed)
     return Counter(created=len(new), updated=len(changed), unchanged=len(cases) - len(new) - len(changed))
 
