@@ -3,7 +3,6 @@
 import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import permutations
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any, NamedTuple
@@ -142,8 +141,8 @@ def versions(bench: Bench) -> Iterator[Line]:
         return site
 
     def diffs(site: Site, latest: int) -> Iterator[Call]:
-        for before, after in permutations(range(latest - 2, latest + 1), 2):
-            yield _request(site.caller, "dataset_diff", from_version=before, to_version=after)
+        for before in range(latest, latest + _TURNS):
+            yield _request(site.caller, "dataset_diff", from_version=before, to_version=before + 1)
 
     def recordings(site: Site, latest: int) -> Iterator[Call]:
         for _ in range(_TURNS):
@@ -165,9 +164,9 @@ def versions(bench: Bench) -> Iterator[Line]:
     at = "at 300 versions against 3"
     for what, (name, given) in reads.items():
         yield bench.flat(f"{what} {at}", [_request(site.caller, name, **given(latest)) for site, latest in histories])
-    yield _once_each(f"A first diff {at}", *(diffs(*history) for history in histories))
     yield _once_each(f"Recording {at}", *(recordings(*history) for history in histories))
     yield _once_each(f"Publishing {at}", *(_publishes(site) for site, _ in histories))
+    yield _once_each(f"A first diff of those new versions {at}", *(diffs(*history) for history in histories))
 
 
 def runs(bench: Bench) -> Iterator[Line]:
