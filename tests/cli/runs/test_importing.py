@@ -16,7 +16,7 @@ from tests.support.logs import (
     write_lines,
 )
 from tests.support.paired import results
-from tests.support.tenants import case
+from tests.support.tenants import BLIND_SCOPES, case
 
 CREATE = ("--dataset", "own", "--create-dataset", "--split")
 
@@ -366,3 +366,21 @@ def test_a_log_of_many_batches_is_stored_whole_or_not_at_all(api, tmp_path, bad)
     outcome = importer(api)(write_lines(tmp_path / "log", rows), status=2 if bad else 0)
     assert [run["summary"]["all"]["results"] for run in api.rows("eval_runs")] == ([] if bad else [{"passed": 3500}])
     assert len(outcome.err.splitlines()) == bool(bad)
+
+
+def test_a_blind_credential_with_test_results_is_refused_before_a_run_is_created(api, org, tmp_path):
+    api = api.with_dataset([case("a"), case("t", "test")], publish=True)
+    blind = importer(org.user(scopes=BLIND_SCOPES).at(**api.ids))
+    lines = [{"case_key": key, "status": "passed"} for key in "at"]
+    assert "heldout:reveal" in blind(write_lines(tmp_path / "both.jsonl", lines), status=2).err
+    assert api.rows("eval_runs") == []
+    assert "1 passed" in blind(write_lines(tmp_path / "train.jsonl", lines[:1])).out
+
+
+def test_a_regrading_of_an_imported_run_is_not_taken_for_the_import(api, tmp_path):
+    api = api.with_dataset([case("a")], publish=True)
+    log = write_lines(tmp_path / "log.jsonl", [{"case_key": "a", "status": "passed"}])
+    [first] = json.loads(importer(api)(log, "--json").out)
+    api.run([{"case_key": "a", "status": "failed"}], metadata=first["metadata"] | {"regraded_from": first["id"]})
+    [again] = json.loads(importer(api)(log, "--json").out)
+    assert again["id"] == first["id"]

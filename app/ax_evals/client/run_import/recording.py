@@ -91,7 +91,9 @@ def record_run(matched: MatchedRun, *, events: bool, advance: Callable[[float], 
         run = Run(version.client, version.dataset.eval_address, matched.earlier)
     else:
         name = plan.name_in(version.info["dataset_id"], version.number)
-        run = version.start_run(name, metadata=plan.metadata, started_at=plan.log.started_at)
+        run = version.start_run(
+            name, metadata=plan.metadata, started_at=plan.log.started_at, scores_test=_scores_test(matched)
+        )
     if run.info["status"] != "running":
         advance(plan.results)
         return run.info
@@ -121,6 +123,18 @@ def record_run(matched: MatchedRun, *, events: bool, advance: Callable[[float], 
         raise InvalidArgument(f"{plan.source}: {error.message}") from None
 
 
+def _scores_test(matched: MatchedRun) -> bool:
+    version, keys = matched.version, matched.matches.keys
+    if (counts := version.info["case_counts"]) is None:  # Without a snapshot, each result states its own split.
+        return any(
+            case.identity in keys and result.get("split") == "test" for case, result in matched.plan.log.samples()
+        )
+    if not counts["test"]:
+        return False
+    splits = version.splits_by_key()
+    return any(splits.get(key) == "test" for key in keys.values())
+
+
 def _delete(handles: Sequence[Run]) -> None:
     for handle in handles:  # Otherwise their queues would go on being sent to a run that is gone.
         with suppress(AxError):
@@ -135,7 +149,9 @@ def some(names: Sequence[str]) -> str:
 
 def _earlier_run(dataset: Dataset, plan: PlannedRun, number: int | None) -> RunRecord | None:
     runs = dataset.client.rows("eval_runs", RunRecord, **dataset.address, metadata={"import_id": plan.import_id})
-    return next((run for run in runs if number in (None, run["version"])), None)
+    # A regrading copies the metadata of the run that it grades, import_id included.
+    imported = (run for run in runs if "regraded_from" not in run["metadata"])
+    return next((run for run in imported if number in (None, run["version"])), None)
 
 
 def _unmatched_message(run: MatchedRun, index: VersionIndex) -> str:
