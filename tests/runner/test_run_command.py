@@ -245,3 +245,13 @@ def test_replaying_gsm8k_gives_each_system_its_published_count(project, real_dat
     for system, correct in (("6b_finetuning", 286), ("6b_verification", 515), ("175b_finetuning", 458)):
         run = version.evaluate(lambda question, system=system: recorded[question][system]["solution"], ["number"])
         assert run["summary"]["all"]["results"]["passed"] == correct
+
+
+def test_the_test_split_has_its_own_verdict_only_beside_other_splits_of_this_run(doubling):
+    everything = (*TASK, *EXACT, "--reveal", *(f"--split={each}" for each in SPLITS))
+    doubling.ax(*everything, "--name", "whole")
+    for arguments in ((*TASK, *EXACT), (*TASK, *EXACT, "--split", "test")):
+        printed = doubling.ax(*arguments)
+        assert "Against whole" in printed
+        assert "test split alone" not in printed
+    assert "On the test split alone" in doubling.ax(*everything)

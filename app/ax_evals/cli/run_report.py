@@ -111,7 +111,9 @@ def _print_verdict(version: DatasetVersion, run: Run) -> None:
         "comparison"
     ]
     say(f"Against {base['name']}: {_verdict(comparison)}")
-    if len(comparison["splits"]) > 1 and "test" in comparison["splits"]:
+    # The comparison also lists the splits that only the base scored.
+    scored = {split for split, entry in (run["summary"] or {}).items() if entry["cases"]}
+    if "test" in scored and scored.intersection(VISIBLE_SPLITS):
         say(f"On the test split alone: {_verdict(comparison['splits']['test'])}")
 
 
