@@ -177,6 +177,9 @@ def test_results_are_stored_while_a_case_hangs_and_resuming_runs_only_the_rest(p
         (("--meta", "a=b"), "its a"),
     ):
         assert named in project.ax(*command, *EXACT, *change, status=2)
+    refusal = project.ax("--command", "cat", "--name", "r", *EXACT, status=2)
+    assert "its task_reference" in refusal
+    assert "PAUSE" not in refusal + str(project.runs())
     assert "Resuming r: 1 of 4" in project.ax(*command, *EXACT, PAUSE=0)
     assert sorted((project.folder / "calls").read_text().replace('"', "").split()) == list("abcdd")
     assert "has already finished" in project.ax(*command, *EXACT, status=2)

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from ax_evals.errors import FailedPrecondition, InvalidArgument
+from ax_evals.errors import AlreadyExists, FailedPrecondition, InvalidArgument
 from ax_evals.runner import add_event, add_usage
 from ax_evals.runner.engine import work_through
 from tests.support.processes import run_async, wait_until
@@ -90,16 +90,20 @@ def test_a_task_that_outlives_its_run_still_cannot_print(version, capfd):
 
 
 def test_an_interrupted_run_stays_open_and_says_how_to_resume(project, version):
-    def interrupted(n):
-        if n == 12:
+    called, options = [], {"name": "r", "concurrency": 1, "metadata": {"stop": ("END", "STOP")}}
+
+    def interrupted_once(n):
+        called.append(n)
+        if len(called) == 13:
             raise KeyboardInterrupt
         return n
 
     with pytest.raises(KeyboardInterrupt, match="name='r'"):
-        version.evaluate(interrupted, ["exact"], name="r", concurrency=1)
-    called = []
-    run = version.evaluate(lambda n: called.append(n) or n, ["exact"], name="r")
-    assert (sorted(called), run["summary"]["all"]["results"]["passed"]) == (list(range(12, 20)), 20)
+        version.evaluate(interrupted_once, ["exact"], **options)
+    with pytest.raises(AlreadyExists, match="its task_reference was 'interrupted_once', not 'abs'"):
+        version.evaluate(abs, ["exact"], **options)
+    run = version.evaluate(interrupted_once, ["exact"], **options)
+    assert (called[13:], run["summary"]["all"]["results"]["passed"]) == (list(range(12, 20)), 20)
 
 
 def test_the_test_split_needs_a_reveal_which_may_have_been_made_just_now(project, version):

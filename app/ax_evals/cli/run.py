@@ -14,6 +14,7 @@ from ax_evals.cli.run_version import run_to_regrade, version_to_run
 from ax_evals.cli.runs.lookup import key_values
 from ax_evals.errors import FailedPrecondition, InvalidArgument
 from ax_evals.runner.evaluation import Evaluation, FromTask, Outputs
+from ax_evals.runner.naming import command_name
 from ax_evals.runner.plan import DEFAULT_CONCURRENCY, VISIBLE_SPLITS, Plan
 from ax_evals.runner.regrading import FromRun
 
@@ -87,7 +88,7 @@ def run(
             outputs: Outputs
             if doing:
                 scored = version_to_run(client, where, version)
-                outputs = FromTask(scored, plan, doing)
+                outputs = FromTask(scored, plan, doing, task or command_name(command or ""))
             else:
                 scored, source = run_to_regrade(client, where, regrade or "")
                 outputs = FromRun(scored, plan, source)

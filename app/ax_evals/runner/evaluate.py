@@ -7,6 +7,7 @@ from ax_evals.client import DatasetVersion
 from ax_evals.records.runs import Run
 from ax_evals.runner.evaluation import Evaluation, FromTask
 from ax_evals.runner.in_process import ThisProcess
+from ax_evals.runner.naming import function_name
 from ax_evals.runner.plan import Plan
 
 
@@ -16,7 +17,7 @@ def evaluate(
     plan = Plan(**options)
     here = ThisProcess(plan.timeout)
     doing, grading = here.task(task), here.graders(graders)
-    evaluation = Evaluation(version, plan, FromTask(version, plan, doing), grading)
+    evaluation = Evaluation(version, plan, FromTask(version, plan, doing, function_name(task)), grading)
     try:
         with here:
             evaluation.work()

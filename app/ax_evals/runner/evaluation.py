@@ -33,14 +33,15 @@ class Outputs(Protocol):
 
 
 class FromTask:
-    def __init__(self, version: DatasetVersion, plan: Plan, task: Callee) -> None:
-        self._version, self._trials, self._task = version, plan.trials, task
+    def __init__(self, version: DatasetVersion, plan: Plan, task: Callee, reference: str) -> None:
+        """`reference` says which task this is, so that no other can resume the run."""
+        self._version, self._trials, self._task, self._reference = version, plan.trials, task, reference
         self._counts = count_cases(version, plan)
         self.scores_test = "test" in self._counts
         self.total = sum(self._counts.values()) * plan.trials
 
     def metadata(self) -> dict[str, Any]:
-        return git_metadata() | {"coverage": self._counts | {"trials": self._trials}}
+        return git_metadata() | {"task_reference": self._reference, "coverage": self._counts | {"trials": self._trials}}
 
     def jobs(self, graders: Graders, stored: Stored) -> Iterator[Job]:
         for split, count in self._counts.items():

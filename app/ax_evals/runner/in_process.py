@@ -14,7 +14,7 @@ from ax_evals.runner.capture import muted, routed
 from ax_evals.runner.descendants import children_of, kill_with_descendants
 from ax_evals.runner.functions import Function
 from ax_evals.runner.graders import BUILT_IN
-from ax_evals.runner.naming import by_name, name_of
+from ax_evals.runner.naming import by_name, function_name, name_of
 from ax_evals.runner.outcome import Arguments, Callee, Outcome, timed_out
 
 _SECONDS_TO_UNWIND = 0.5
@@ -131,7 +131,7 @@ class ThisProcess:
         self._undo = ExitStack()
 
     def task(self, task: Callable[[Any], Any]) -> Callee:
-        return _InProcess(self, Function(task, "task", getattr(task, "__name__", repr(task))))
+        return _InProcess(self, Function(task, "task", function_name(task)))
 
     def graders(self, graders: Iterable[Any] | Mapping[str, Any]) -> dict[str, Callee]:
         """Each is a function, or the name of a built-in grader."""

@@ -1,6 +1,7 @@
-"""The names under which graders' scores are stored."""
+"""The names by which a run knows its task and its graders."""
 
 from collections.abc import Iterable
+from hashlib import sha256
 from typing import Any, TypeVar
 
 from ax_evals.errors import InvalidArgument
@@ -25,8 +26,17 @@ def by_name(graders: Iterable[tuple[str, Grader]]) -> dict[str, Grader]:
 def name_of(grader: Any) -> str:
     if isinstance(grader, str):
         return grader
-    function = getattr(grader, "func", grader)  # As functools.partial keeps it.
-    name: str = getattr(function, "__name__", type(function).__name__)
-    if name == "<lambda>":
+    if (name := function_name(grader)) == "<lambda>":
         raise InvalidArgument('A lambda has no name to store its scores under. Give graders as {"name": grader}.')
     return name
+
+
+def function_name(function: Any) -> str:
+    function = getattr(function, "func", function)  # As functools.partial keeps it.
+    name: str = getattr(function, "__name__", type(function).__name__)
+    return name
+
+
+def command_name(command: str) -> str:
+    """A digest, since a command may hold a key and every reader sees a run's metadata."""
+    return f"command {sha256(command.encode(errors='surrogateescape')).hexdigest()[:12]}"

@@ -1,16 +1,18 @@
 """Starting or resuming a run. Whatever can refuse it does so before a run is created or a reveal recorded."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
 from ax_evals.client import DatasetVersion, Run
+from ax_evals.client.records import encode
 from ax_evals.errors import AlreadyExists, FailedPrecondition, InvalidArgument, NotFound, PermissionDenied
 from ax_evals.records.runs import Run as RunRecord
 from ax_evals.runner.plan import Plan
 
-# A killed run may leave files behind, and the same commit can be checked out under another name.
+# A killed run may leave untracked files, which make the checkout dirty, and the same commit can be checked out under another name.
 _MAY_DIFFER_ON_RESUMING = ("git_dirty", "git_branch")
-OWN_KEYS = ("grader_fingerprints", "coverage", "regraded_from")
+OWN_KEYS = ("task_reference", "grader_fingerprints", "coverage", "regraded_from")
 
 
 def check_may_read(version: DatasetVersion, plan: Plan, scores_test: bool) -> None:
@@ -59,7 +61,8 @@ def _check_resumable(earlier: RunRecord, version: DatasetVersion, metadata: Mapp
     if earlier["status"] != "running":
         raise AlreadyExists(f"The run {name!r} has already finished as {earlier['status']}. Choose another name.")
     then = {"dataset": earlier["dataset_id"], "version": earlier["version"], **earlier["metadata"]}
-    now = {"dataset": version.info["dataset_id"], "version": version.number, **metadata}
+    # As the server would store it: a tuple, for one, comes back as a list.
+    now = {"dataset": version.info["dataset_id"], "version": version.number, **json.loads(encode(metadata, "metadata"))}
     changed = [key for key in then | now if then.get(key) != now.get(key) and key not in _MAY_DIFFER_ON_RESUMING]
     if changed:
         raise AlreadyExists(
