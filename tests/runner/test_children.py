@@ -4,10 +4,13 @@ import os
 import random
 import signal
 import time
+from contextlib import ExitStack
 
 import psutil
 import pytest
 
+from ax_evals.runner.children.processes import Processes
+from ax_evals.runner.outcome import as_json
 from tests.support.processes import wait_until
 from tests.support.tenants import case
 
@@ -183,3 +186,11 @@ def test_results_are_stored_while_a_case_hangs_and_resuming_runs_only_the_rest(p
     assert "Resuming r: 1 of 4" in project.ax(*command, *EXACT, PAUSE=0)
     assert sorted((project.folder / "calls").read_text().replace('"', "").split()) == list("abcdd")
     assert "has already finished" in project.ax(*command, *EXACT, status=2)
+
+
+def test_a_child_works_when_hundreds_of_others_have_taken_the_low_descriptors():
+    with Processes(timeout=60) as processes, ExitStack() as others:
+        for _ in range(1024):
+            others.callback(os.close, os.open(os.devnull, os.O_RDONLY))
+        outcome = processes.command("cat")({"input": as_json(7)}, False)
+    assert (outcome.error, bytes(outcome.value)) == (None, b'"7"')

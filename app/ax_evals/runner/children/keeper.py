@@ -48,11 +48,14 @@ def _watch(worker: int, lifeline: int) -> int | None:
     signal.set_wakeup_fd(wake)
     for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
+    poll = select.poll()  # Not select(), which fails on a descriptor past 1,023.
+    for descriptor in (lifeline, woken):
+        poll.register(descriptor, select.POLLIN)
     while True:
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
             if ended[0] == worker:
                 return os.waitstatus_to_exitcode(ended[1])
-        if lifeline in select.select([lifeline, woken], [], [])[0]:
+        if lifeline in dict(poll.poll()):
             with suppress(OSError):
                 os.kill(worker, signal.SIGKILL)
             return None
