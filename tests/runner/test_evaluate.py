@@ -127,3 +127,17 @@ def test_the_engine_takes_a_job_only_when_it_can_start_it():
     work_through(jobs(), 4, kept.append)
     assert len(kept) == 2000
     assert max(ahead) < 4
+
+
+def test_a_second_run_can_use_what_the_first_bound_to_its_event_loop(version):
+    one_at_a_time, background = asyncio.Semaphore(1), []
+
+    async def task(n):
+        background.append(asyncio.create_task(asyncio.sleep(60)))
+        async with one_at_a_time:
+            await asyncio.sleep(0.01)
+        return n
+
+    for _ in range(2):
+        assert version.evaluate(task, ["exact"])["summary"]["all"]["results"]["passed"] == 20
+        assert all(each.cancelled() for each in background)

@@ -12,6 +12,7 @@ from ax_evals.errors import Aborted, InvalidArgument
 from ax_evals.runner import trace
 from ax_evals.runner.capture import muted, routed
 from ax_evals.runner.descendants import children_of, kill_with_descendants
+from ax_evals.runner.event_loop import EventLoop
 from ax_evals.runner.functions import Function
 from ax_evals.runner.graders import BUILT_IN
 from ax_evals.runner.naming import by_name, function_name, name_of
@@ -84,49 +85,13 @@ class _Call:
             kill_with_descendants(children)
 
 
-class _Loop:
-    """An event loop on a thread of its own, so that the caller's thread may be running another, as a notebook's is."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._loop: Any = None
-
-    def start(self, awaitable: Awaitable[Any]) -> Future[tuple[Any, BaseException | None]]:
-        import asyncio  # slow to import, and most tasks are not async
-
-        async def guarded() -> tuple[Any, BaseException | None]:
-            try:
-                return await awaitable, None
-            except BaseException as error:  # SystemExit would end the loop for every other call.
-                return None, error
-
-        with self._lock:
-            if self._loop is None:
-                self._loop = asyncio.new_event_loop()
-                self._thread = threading.Thread(target=self._serve, daemon=True)
-                self._thread.start()
-        return asyncio.run_coroutine_threadsafe(guarded(), self._loop)
-
-    def _serve(self) -> None:
-        import asyncio
-
-        # Leaving a Runner cancels the tasks that are left, and lets them clean up.
-        with routed, asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.get_loop().run_forever()
-
-    def close(self) -> None:
-        if self._loop is not None:
-            self._loop.call_soon_threadsafe(self._loop.stop)
-            self._thread.join(_SECONDS_TO_UNWIND)
-
-
 class ThisProcess:
     """Makes callees, which are to be called inside its `with` block. Leaving that stops the calls still running."""
 
     def __init__(self, timeout: float | None = None) -> None:
         self.timeout = timeout
         self.is_closed = False
-        self.loop = _Loop()
+        self.loop = EventLoop()
         self.calls: set[_Call] = set()
         self._undo = ExitStack()
 
@@ -149,7 +114,7 @@ class ThisProcess:
 
     def __enter__(self) -> Self:
         self._undo.enter_context(muted)
-        self._undo.callback(self.loop.close)
+        self._undo.callback(self.loop.stop, _SECONDS_TO_UNWIND)
         return self
 
     def __exit__(self, *_: object) -> None:
