@@ -1,4 +1,5 @@
 import asyncio
+import json
 import subprocess
 import sys
 import threading
@@ -6,6 +7,8 @@ import time
 
 import pytest
 
+from ax_evals.client import results as results_module
+from ax_evals.client import sender
 from ax_evals.errors import AlreadyExists, FailedPrecondition, InvalidArgument
 from ax_evals.runner import add_event, add_usage
 from ax_evals.runner.engine import work_through
@@ -141,3 +144,14 @@ def test_a_second_run_can_use_what_the_first_bound_to_its_event_loop(version):
     for _ in range(2):
         assert version.evaluate(task, ["exact"])["summary"]["all"]["results"]["passed"] == 20
         assert all(each.cancelled() for each in background)
+
+
+def test_a_run_is_not_completed_without_results_that_were_refused_after_being_queued(project, version, monkeypatch):
+    # As with a server whose limits are set below the defaults that the client checks.
+    monkeypatch.setattr(results_module, "_is_shallow", lambda json: True)
+    monkeypatch.setattr(sender, "REFUSALS_HELD", 1)
+    monkeypatch.setattr(sender, "BATCH_RESULTS", 1)
+    too_deep = json.loads("[" * 100 + "]" * 100)
+    with pytest.raises(InvalidArgument, match="'c00' was not recorded"):
+        version.evaluate(lambda n: n or too_deep, ["exact"], concurrency=1)
+    assert [run["status"] for run in project.runs()] == ["running"]

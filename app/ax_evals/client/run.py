@@ -56,6 +56,11 @@ class Run:
         """How many of this process's results the run already had."""
         return self._sender.unchanged + len(self._repeats)
 
+    @property
+    def lost(self) -> int:
+        """How many results were queued, and then refused as invalid."""
+        return self._sender.lost
+
     def stored(self) -> Set[tuple[str, int]]:
         """The case key and trial of each result that the run already held when `start_run` returned it."""
         self._resumed = True

@@ -35,6 +35,7 @@ class Sender:
     def __init__(self, client: Connection, address: Mapping[str, str]) -> None:
         self.recorded = 0
         self.unchanged = 0
+        self.lost = 0
         self._client = client
         self._body_start = client.encode_arguments(dict(address))[:-1] + b',"results":['
         self._process = os.getpid()
@@ -158,6 +159,7 @@ class Sender:
                 if not self._refusals:
                     log.warning("%s", refusal.message)
                 self._refusals.append(refusal)
+                self.lost += isinstance(refusal, InvalidArgument)
         with self._changed:
             for _ in batch:
                 self._queued_bytes -= len(self._queue.popleft().json)

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Protocol
 
 from ax_evals.client import DatasetVersion
-from ax_evals.errors import AlreadyExists, AxError, InvalidArgument
+from ax_evals.errors import AlreadyExists, AxError, FailedPrecondition, InvalidArgument
 from ax_evals.records.runs import Run as RunRecord
 from ax_evals.runner.engine import Job, work_through
 from ax_evals.runner.git import git_metadata
@@ -75,7 +75,10 @@ class Evaluation:
         with suppress(AlreadyExists):
             try:
                 self._run.add(result)
-            except InvalidArgument as refusal:  # It is too large, say.
+            except InvalidArgument as refusal:
+                if self._run.lost:  # The refusal may be of earlier results, which cannot be replaced.
+                    raise
+                # This result is too large, say, so an error is stored in its place.
                 kept = {
                     name: result[name] for name in ("case_key", "trial", "latency_ms", "cost_usd") if name in result
                 }
@@ -89,4 +92,6 @@ class Evaluation:
     def finish(self) -> RunRecord:
         with suppress(AlreadyExists):
             self._run.flush()
+        if self._run.lost:
+            raise FailedPrecondition(f"The server refused {self._run.lost:,} of the results, so the run stays open.")
         return self._run.finish()
