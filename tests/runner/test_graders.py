@@ -33,6 +33,7 @@ def graded(graders, output="out", expected="out"):
         ("contains", "It is Paris.", "Paris", "passed"),
         ("contains", "It is paris.", "Paris", "failed"),
         ("contains", "It is Rome.", ["Paris", "Rome"], "passed"),
+        ("contains", {"reply": ['Say "hi"\nthen go']}, '"hi"\nthen', "passed"),
         ("contains", None, "null", "failed"),
         ("contains", "anything", "", "error"),
         ("number", "So she has $1,250.00.", "9 * 2 = 18\n#### 1250", "passed"),

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from hashlib import sha256
 from typing import Any
@@ -38,8 +38,9 @@ def contains(output: Any, expected: Any) -> Verdict:
     wanted = [_text(each) for each in (expected if isinstance(expected, list) else [expected])]
     if not wanted or not all(wanted):
         raise Ungradable("The case's expected is empty, which every output would contain.")
-    text = "" if output is None else _text(output)
-    return _PASSED if any(each in text for each in wanted) else _FAILED
+    # JSON escapes quotes and line breaks, so the texts inside a structured output are also searched as they are.
+    texts = [] if output is None else [_text(output), *_texts_inside(output)]
+    return _PASSED if any(each in text for each in wanted for text in texts) else _FAILED
 
 
 def number(output: Any, expected: Any) -> Verdict:
@@ -69,6 +70,12 @@ def _same(first: Any, second: Any) -> bool:
 
 def _text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _texts_inside(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from [item] if isinstance(item, str) else _texts_inside(item)
 
 
 def _last_number(value: Any) -> Decimal | None:
@@ -102,4 +109,4 @@ class BuiltIn:
 
 
 # Raise a grader's edition whenever it would judge some output differently, so that comparisons notice.
-BUILT_IN = {"exact": BuiltIn(exact, 1), "contains": BuiltIn(contains, 1), "number": BuiltIn(number, 1)}
+BUILT_IN = {"exact": BuiltIn(exact, 1), "contains": BuiltIn(contains, 2), "number": BuiltIn(number, 1)}
