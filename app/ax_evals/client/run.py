@@ -127,6 +127,7 @@ class Run:
         if not self._named:
             return False
         stored = self._fetch_stored()
+        # Earlier results count as this process's own if it asked for them, and so is resuming the run.
         own = self.recorded + self._sender.unchanged + len(self._earlier if self._resumed else self._repeats)
         if len(stored) <= own:
             return False
@@ -135,7 +136,6 @@ class Run:
         version = {**self._eval_address, "dataset_id": self.info["dataset_id"], "version": self.info["version"]}
         rows = self.client.patient.rows("dataset_case_keys", CaseKey, **version, page_size=KEYS_PAGE_SIZE)
         cases = [case for case in rows if not case.get("erased")]
-        cases = [case for case in cases if not case.get("erased")]
         trials = Counter(case_key for case_key, _ in stored)
         begun = {case["split"] for case in cases if case["case_key"] in trials}
         return len({trials[case["case_key"]] for case in cases if case["split"] in begun}) > 1

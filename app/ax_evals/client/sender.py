@@ -17,7 +17,7 @@ from ax_evals.records.runs import RecordCounts
 BATCH_RESULTS = 1000
 BATCH_BYTES = 4 * 2**20
 BATCH_SECONDS = 0.5
-# So much of a batch goes without waiting, so that the server stores it while a quick harness makes the next.
+# A batch that is this full goes without waiting, so that the server stores it while a quick harness makes the next.
 WORTH_SENDING = 0.2
 # One on its way and one being filled. More would only add to what a kill loses.
 BATCHES_HELD = 2
@@ -44,7 +44,7 @@ class Sender:
         self._queued_bytes = 0
         self._sending = False
         self._hurry = True  # The first result goes at once, so that a run that cannot be written to fails early.
-        self._given_up = False
+        self._caller_flushed = False
         self._refusals: list[AxError] = []
         self._failure: Exception | None = None
 
@@ -60,7 +60,7 @@ class Sender:
         with self._changed:
             self._queue.append(result)
             self._queued_bytes += len(result.json)
-            self._given_up = False
+            self._caller_flushed = False
             self._keep_sending()
             if self._holds(WORTH_SENDING):
                 self._changed.notify_all()
@@ -73,7 +73,7 @@ class Sender:
         if self.forked:
             return
         with self._changed:
-            self._given_up = True  # Whatever this leaves unsent, the caller knows.
+            self._caller_flushed = True  # Whatever this leaves unsent, the caller knows.
             self._failure = None
             if self._queue:
                 self._hurry = True
@@ -86,7 +86,7 @@ class Sender:
 
     def _last_chance(self) -> None:
         """For a harness that closes its client, or ends, with results still queued."""
-        if not self._given_up:
+        if not self._caller_flushed:
             try:
                 self.flush(LAST_CHANCE_SECONDS)
             except AxError as error:

@@ -9,7 +9,7 @@ from contextlib import suppress
 def children_of(process: int, thread: int | None = None) -> list[int]:
     """Those that one thread of the process started, or any thread."""
     children: list[int] = []
-    # No pathlib: each keeper calls this once, and the pages that it touches have to be copied.
+    # Not pathlib, whose first use in each forked keeper would copy many pages of memory.
     with suppress(OSError):
         for each in [thread] if thread else os.listdir(f"/proc/{process}/task"):  # noqa: PTH208
             with suppress(OSError), open(f"/proc/{process}/task/{each}/children", "rb") as listing:  # noqa: PTH123

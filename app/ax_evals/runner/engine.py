@@ -38,7 +38,7 @@ def work_through(jobs: Iterator[Job], concurrency: int, keep: Callable[[Result],
             threading.Thread(target=work, daemon=True).start()
         while concurrency:
             try:
-                # Not for ever: a signal that the system gave to another thread does not end the wait.
+                # It wakes regularly, since Ctrl-C does not end the wait if the system signals another thread.
                 error = endings.get(timeout=0.1)
             except Empty:
                 continue

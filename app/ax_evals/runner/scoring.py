@@ -37,11 +37,10 @@ def score(case: Case, trial: int, task: Callee, graders: Mapping[str, Callee]) -
 
 
 def grade(case: Case, trial: int, done: Outcome, graders: Mapping[str, Callee]) -> Result:
-    """Every grader's bool must be true to pass. With no bool at all, the result has scores and no verdict."""
     scores, assertions, events, error = {}, [], list(done.events), done.error
     arguments = {"input": case.input, "expected": case.expected, "output": done.value, "metadata": case.metadata}
     arguments["events"] = as_json(done.events)
-    verdicts = set()
+    verdicts: set[bool | None] = set()
     for name, grader in graders.items() if done.error is None else ():
         outcome = grader(arguments, case.split == "test")
         events += ({"type": GRADER_EVENT, "name": name, "data": {e["type"]: e["data"]}} for e in outcome.events)
@@ -54,15 +53,7 @@ def grade(case: Case, trial: int, done: Outcome, graders: Mapping[str, Callee]) 
             scores[name] = verdict.score
         if verdict.passed is not None or verdict.message is not None:
             assertions.append({"grader": name, **msgspec.to_builtins(verdict)})
-    status = (
-        "error"
-        if error is not None
-        else "failed"
-        if False in verdicts
-        else "passed"
-        if True in verdicts
-        else "completed"
-    )
+    status = "error" if error is not None else _status(verdicts)
     optional = {
         "error": error,
         "latency_ms": done.latency_ms,
@@ -74,3 +65,10 @@ def grade(case: Case, trial: int, done: Outcome, graders: Mapping[str, Callee]) 
     }
     result = {"case_key": case.case_key, "trial": trial, "status": status, "output": _decode(done.value)}
     return result | {name: value for name, value in optional.items() if value is not None}
+
+
+def _status(verdicts: set[bool | None]) -> str:
+    """Every grader's bool must be true to pass. With no bool at all, the result has scores and no verdict."""
+    if False in verdicts:
+        return "failed"
+    return "passed" if True in verdicts else "completed"

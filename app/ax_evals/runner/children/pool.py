@@ -26,7 +26,8 @@ class InChildren:
         self._lock = threading.Lock()
         self._closed = False
         self._processes: list[subprocess.Popen[bytes]] = []
-        # By whether it has seen a test case. One that has is given no other, whose result it could spill into.
+        # Keyed by whether the child has seen a test case. One that has gets only test cases from then on, so that
+        # nothing it remembers can reach a visible result.
         self._idle: dict[bool, list[Child]] = {False: [], True: []}
         self._busy: set[Child] = set()
 
