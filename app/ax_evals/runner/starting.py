@@ -10,7 +10,7 @@ from ax_evals.errors import AlreadyExists, FailedPrecondition, InvalidArgument, 
 from ax_evals.records.runs import Run as RunRecord
 from ax_evals.runner.plan import Plan
 
-# A killed run may leave untracked files, which make the checkout dirty, and the same commit can be checked out under another name.
+# A killed run may leave files that make the checkout dirty, and the same commit can be on another branch.
 _MAY_DIFFER_ON_RESUMING = ("git_dirty", "git_branch")
 OWN_KEYS = ("task_reference", "grader_fingerprints", "coverage", "regraded_from")
 
