@@ -114,6 +114,8 @@ def test_the_test_split_needs_a_reveal_which_may_have_been_made_just_now(project
         version.evaluate(str, ["exact"], splits=["test"])
     with pytest.raises(InvalidArgument, match="splits must be"):
         version.evaluate(str, ["exact"], splits=["tset"])
+    with pytest.raises(InvalidArgument, match="trials must be an int"):
+        version.evaluate(str, ["exact"], trials=2.0)
     assert project.runs() == []
     version.reveal()
     assert version.evaluate(str, ["exact"], splits=["test"])["summary"]["test"]["cases"] == 1

@@ -8,7 +8,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from ax_evals.cli.options import EVERY_PIN, AmongPins, Flag, Repeated, Split
-from ax_evals.cli.output import print_json, progress, warn
+from ax_evals.cli.output import plural, print_json, progress, warn
 from ax_evals.cli.run_report import print_report
 from ax_evals.cli.run_version import run_to_regrade, version_to_run
 from ax_evals.cli.runs.lookup import key_values
@@ -122,7 +122,7 @@ def _work(evaluation: Evaluation) -> None:
     if evaluation.earlier:
         warn(f"Resuming {evaluation.name}: {left:,} of {evaluation.total:,} results to go.")
     else:
-        warn(f"Running {evaluation.name}: {left:,} results to go.")
+        warn(f"Running {evaluation.name}: {plural(left, 'result')} to go.")
     with progress("Scoring", evaluation.total) as advance:
         advance(evaluation.earlier)
         evaluation.work(lambda: advance(1))

@@ -34,6 +34,9 @@ class Plan:
     def __post_init__(self) -> None:
         if not self.splits or not set(self.splits) <= set(SPLITS):
             raise InvalidArgument(f"splits must be a list of some of {', '.join(SPLITS)}.")
+        for name in ("trials", "concurrency", "limit"):
+            if not isinstance(getattr(self, name), int | None):
+                raise InvalidArgument(f"{name} must be an int.")
         for name, most in (("trials", MAX_TRIAL), ("concurrency", MAX_CONCURRENCY)):
             if not 1 <= getattr(self, name) <= most:
                 raise InvalidArgument(f"{name} must be from 1 to {most:,}.")
