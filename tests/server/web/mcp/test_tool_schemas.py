@@ -222,7 +222,7 @@ def test_so_does_a_payload_that_only_the_console_gets(server, world, name):
         async with Database.open(settings) as database:
             async with database.transaction("ax_auth") as session:
                 browser = Request({"type": "http", "headers": [], "state": {"settings": settings}})
-                cookie = await start_session(browser, session, world.admin.user_id)
+                cookie = (await start_session(browser, session, world.admin.user_id)).cookie
             caller = await authenticate(database, cookie, "cookie")
             return await Service(database, settings, operations()).call(caller, name, **arguments)
 
