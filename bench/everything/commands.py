@@ -1,5 +1,6 @@
 """How each `ax` command is run: as a process, from its start to its exit."""
 
+import json
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -108,6 +109,16 @@ def _something_new(kind: str, verb: str, site: Site, _: Path) -> tuple[str, str]
     return made, unique(kind) if verb == "rename" else "--yes"
 
 
+def _an_export(site: Site, folder: Path) -> Words:
+    """Cut down to this site's agent, under a new name."""
+    run(site, folder, ("export", name := unique("export"), "--reveal"))
+    index = json.loads((path := folder / name / "export.json").read_bytes())
+    index["agents"] = [agent for agent in index["agents"] if agent["record"]["id"] == site.caller.ids["agent_id"]]
+    index["agents"][0]["record"]["name"] = name
+    path.write_text(json.dumps(index))
+    return name, "--reveal"
+
+
 def _new_organization(site: Site, _: Path) -> tuple[str, str]:
     new_organizations(site.host, name := unique("leaving"))
     return name, "--yes"
@@ -132,6 +143,8 @@ COMMANDS = {
     "runs compare": Command(_given("base", "candidate"), sized=True),
     "runs rank": Command(sized=True, prints="candidate"),
     "runs agreement": Command(_given("candidate"), sized=True),
+    "runs export": Command(_given("candidate"), sized=True, prints="case_key"),
+    "export": Command(lambda *_: [unique("export")], prints="Exported"),
     "clients list": Command(),
     "agents create": Command(_named("agent")),
     "evals create": Command(_named("eval")),
@@ -147,6 +160,7 @@ COMMANDS = {
         prints="completed",
     ),
     "runs import": Command(_import_run, sized=True),
+    "import": Command(_an_export, prints="Imported"),
     **{
         f"{kind}s {verb}": Command(partial(_something_new, kind, verb))
         for kind in ("agent", "eval", "dataset", "run")

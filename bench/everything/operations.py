@@ -178,6 +178,9 @@ OPERATIONS: dict[str, Entry] = {
     "eval_trend": Entry(given(page_size=50)),
     "eval_trend, one grader and split": Entry(given(page_size=50, grader=GRADERS[1], split="test")),
     "eval_results, latest run": Entry(),
+    "eval_results_export": Entry(
+        given(run_id="candidate"), grows=True, holds=lambda site, rows: len(rows) >= site.shape.cases
+    ),
     "eval_result_get": Entry(_a_result, holds=lambda _, got: got["record"]["input"]),
     "eval_result_detail": Entry(
         lambda site: _a_result(site) | {"page_size": 50}, holds=lambda _, got: len(got["events"]) == 2

@@ -39,7 +39,7 @@ grant execute on function lock_run to ax_request;
 
 -- A run starts empty, and says truly who started it. Its test totals come only from a trusted credential.
 create policy starts_empty on runs as restrictive for insert to ax_request with check (
-    trusted = (select is_trusted()) and created_by = (select current_user_id())
+    trusted <= (select is_trusted()) and created_by = (select current_user_id())
     and status = 'running' and summary is null and test_cases = 0
 );
 create policy trusted_test_summary on runs as restrictive for update to ax_request

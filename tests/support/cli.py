@@ -33,11 +33,12 @@ class Ax:
 
     def __call__(self, *arguments, status=0):
         """Asserts the exit status, unless `status` is None."""
-        out, err = io.StringIO(), io.StringIO()
+        out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="", write_through=True), io.StringIO()
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("AX_")}
         with tempfile.TemporaryDirectory() as config:
             environment = inherited | {"AX_DEBUG": "1", "AX_CONFIG_DIR": config} | self.variables
             with mock.patch.dict(os.environ, environment, clear=True), redirect_stdout(out), redirect_stderr(err):
-                outcome = Outcome(run([str(argument) for argument in arguments]), out.getvalue(), err.getvalue())
+                ended = run([str(argument) for argument in arguments])
+        outcome = Outcome(ended, out.buffer.getvalue().decode(), err.getvalue())
         assert status in (None, outcome.status), outcome
         return outcome

@@ -56,6 +56,8 @@ for parent, name, target, summary in (
     (app, "clients", "clients:app", "Manage OAuth clients and service accounts."),
     (app, "run", "run:app", "Run a task over a dataset, grade it, and say whether it improved."),
     (app, "runs", "runs.manage:app", "Import, show and compare runs."),
+    (app, "export", "exporting:export_organization", "Write the whole organization to a folder."),
+    (app, "import", "exporting:import_organization", "Bring in a folder that `ax export` wrote."),
     (datasets, "list", "datasets.manage:list_datasets", "List an eval's datasets."),
     (datasets, "create", "datasets.manage:create", "Create an empty dataset."),
     (datasets, "limit", "datasets.manage:limit", "Set how many runs may score the test split."),

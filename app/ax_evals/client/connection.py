@@ -1,14 +1,16 @@
 """Calling any operation on one server. The handles on datasets and runs are built on this."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from typing import Any, Self, overload
 
+import httpx2
 import msgspec
 
 from ax_evals.client.credentials import find_credentials, server_url
 from ax_evals.client.records import Record, Shape, checked, encode
-from ax_evals.client.transport import Transport
+from ax_evals.client.transport import Backoff, Transport, no_answer
 from ax_evals.errors import InvalidArgument
 from ax_evals.records.identity import Identity
 
@@ -77,6 +79,20 @@ class Connection:
                 return
             arguments["page_token"] = page["nextPageToken"]
 
+    def download(self, operation: str, /, **arguments: Any) -> Iterator[bytes]:
+        """An export, as chunks of whole JSON lines. A dropped stream resumes where it broke off."""
+        body = self.encode_arguments(arguments)
+        lines_given, backoff = 0, Backoff(self.transport.retries, self._patience)
+        while True:
+            try:
+                with closing(self.transport.send(operation, body, stream=True, patience=self._patience)) as response:
+                    for lines in _line_batches(response.iter_bytes(), skip=lines_given):
+                        lines_given += lines.count(b"\n")
+                        yield lines
+                return
+            except httpx2.TransportError as error:
+                backoff.wait_or_raise(no_answer(self.url, error))
+
     def whoami(self) -> Identity:
         return self.record("whoami", Identity, org_id=None)
 
@@ -101,3 +117,21 @@ class Connection:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _line_batches(chunks: Iterable[bytes], skip: int) -> Iterator[bytes]:
+    """Regroups a stream so that each piece ends a line, leaving out the first `skip` lines."""
+    unfinished: list[bytes] = []
+    for chunk in chunks:
+        end = chunk.rfind(b"\n") + 1
+        if end:
+            lines = b"".join([*unfinished, chunk[:end]])
+            unfinished.clear()
+            if skip:
+                *skipped, lines = lines.split(b"\n", skip)
+                skip -= len(skipped)
+            if lines:
+                yield lines
+        unfinished.append(chunk[end:])
+    if any(unfinished):
+        raise httpx2.RemoteProtocolError("the stream ended in the middle of a row")

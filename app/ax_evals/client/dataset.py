@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
 from datetime import UTC, datetime
 from typing import Any
 
-import httpx2
 import msgspec
 
 from ax_evals.client.connection import KEYS_PAGE_SIZE, Connection
 from ax_evals.client.records import Case, ImportCounts, Record, checked
 from ax_evals.client.run import Run
-from ax_evals.client.transport import Backoff, no_answer
 from ax_evals.errors import FailedPrecondition, InvalidArgument
 from ax_evals.records.datasets import CaseKey, Reveal, Version
 from ax_evals.records.datasets import Dataset as DatasetRecord
@@ -128,19 +125,8 @@ class DatasetVersion:
         )
 
     def export(self, split: str | None = None, *, redact: bool = False) -> Iterator[bytes]:
-        """Snapshot rows as chunks of JSON Lines. A dropped stream resumes where it broke off."""
-        transport = self.client.transport
-        body = self.client.encode_arguments({**self.address, "split": split, "redact": redact})
-        lines_given, backoff = 0, Backoff(transport.retries)
-        while True:
-            try:
-                with closing(transport.send("dataset_cases_export", body, stream=True)) as response:
-                    for lines in _line_batches(response.iter_bytes(), skip=lines_given):
-                        lines_given += lines.count(b"\n")
-                        yield lines
-                return
-            except httpx2.TransportError as error:
-                backoff.wait_or_raise(no_answer(transport.url, error))
+        """Snapshot rows as chunks of JSON Lines."""
+        return self.client.download("dataset_cases_export", **self.address, split=split, redact=redact)
 
     def start_run(
         self,
@@ -150,11 +136,13 @@ class DatasetVersion:
         started_at: str | None = None,
         scores_test: bool = False,
         expected_results: int | None = None,
+        blind: bool = False,
     ) -> Run:
         """Starts a run, or returns the one that has this name and these values already.
 
         With `scores_test`, it is refused now if test results would be refused later. With `expected_results`,
-        several processes can share the run: none of them finishes it until it holds that many.
+        several processes can share the run: none of them finishes it until it holds that many. With `blind`,
+        it is no more trusted than one from a credential without heldout:reveal.
         """
         if expected_results is not None and (not name or expected_results < 1):
             raise InvalidArgument("expected_results must be at least 1, and needs the name that the processes share.")
@@ -165,27 +153,10 @@ class DatasetVersion:
             "metadata": metadata,
             "started_at": started_at,
             "scores_test": scores_test or None,
+            "blind": blind or None,
         }
         given = {field: value for field, value in values.items() if value is not None}
         body = self.client.encode_arguments({**self.address, "version": None, "values": given})
         answer = self.client.patient.call_encoded("eval_run_create", body, repeatable=True)
         record = checked(answer["record"], RunRecord, "eval_run_create")
         return Run(self.client, self.dataset.eval_address, record, named=bool(name), expected_results=expected_results)
-
-
-def _line_batches(chunks: Iterable[bytes], skip: int) -> Iterator[bytes]:
-    """Regroups a stream so that each piece ends a line, leaving out the first `skip` lines."""
-    unfinished: list[bytes] = []
-    for chunk in chunks:
-        end = chunk.rfind(b"\n") + 1
-        if end:
-            lines = b"".join([*unfinished, chunk[:end]])
-            unfinished.clear()
-            if skip:
-                *skipped, lines = lines.split(b"\n", skip)
-                skip -= len(skipped)
-            if lines:
-                yield lines
-        unfinished.append(chunk[end:])
-    if any(unfinished):
-        raise httpx2.RemoteProtocolError("the stream ended in the middle of a row")

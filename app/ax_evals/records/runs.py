@@ -123,6 +123,12 @@ class Label(TypedDict):
     created_at: str
 
 
+class WholeResult(Result):
+    assertions: NotRequired[list[Assertion]]
+    events: NotRequired[list[Event]]
+    labels: NotRequired[Annotated[list[Label], Meaning("Only there if it has any. Newest first")]]
+
+
 class Detail(TypedDict):
     result: Result
     labels: Annotated[

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+import msgspec
+
 from ax_evals.client import DatasetVersion
 from ax_evals.errors import FailedPrecondition, InvalidArgument
 from ax_evals.records.runs import Run as RunRecord
@@ -12,6 +14,8 @@ from ax_evals.runner.evaluation import Graders, Stored
 from ax_evals.runner.outcome import Outcome, as_json
 from ax_evals.runner.plan import Plan, cases_of, count_cases
 from ax_evals.runner.scoring import GRADER_ERROR, GRADER_EVENT, Case, Result, grade
+
+_DECODER = msgspec.json.Decoder()
 
 
 class FromRun:
@@ -41,16 +45,24 @@ class FromRun:
         for split, count in self._counts.items():
             # Cases and results both come in the order of their keys.
             cases, case = cases_of(self._version, split, count), None
-            for row in self._client.rows("eval_results", **self._address, split=split, fields=["case_key", "trial"]):
+            for row in self._results(split):
                 if row.get("erased"):
                     continue
                 if case is None or case.case_key != row["case_key"]:
                     case = next(each for each in cases if each.case_key == row["case_key"])
                 if (case.case_key, row["trial"]) not in stored:
-                    yield partial(self._regrade, case, row["trial"], graders)
+                    yield partial(self._regrade, case, row, graders)
 
-    def _regrade(self, case: Case, trial: int, graders: Graders) -> Result:
-        result, events = self._read(case.case_key, trial)
+    def _results(self, split: str) -> Iterator[Result]:
+        """A chunk at a time, since a stream would not stay open while a model grades."""
+        download = partial(self._client.download, "eval_results_export", **self._address, split=split, one_chunk=True)
+        after = None
+        while rows := _DECODER.decode_lines(b"".join(download(after=after))):
+            yield from rows
+            after = f"{rows[-1]['trial']}:{rows[-1]['case_key']}"
+
+    def _regrade(self, case: Case, result: Result, graders: Graders) -> Result:
+        trial, events = result["trial"], result["events"]
         error = result["error"]
         task_failed = result["status"] == "error" and not (error or "").startswith(GRADER_ERROR)
         done = Outcome(
@@ -64,12 +76,3 @@ class FromRun:
         if result["status"] == "skipped":
             return grade(case, trial, done, {}) | {"status": "skipped"}
         return grade(case, trial, done, graders)
-
-    def _read(self, case_key: str, trial: int) -> tuple[Result, list[dict[str, Any]]]:
-        read = partial(self._client.call, "eval_result_detail", **self._address, case_key=case_key, trial=trial)
-        page = read(page_size=200)
-        events = page["events"]
-        while page["eventsNextPageToken"]:
-            page = read(page_size=200, events_page_token=page["eventsNextPageToken"])
-            events += page["events"]
-        return page["result"], events

@@ -4,11 +4,12 @@ from ({{run_records}} where r.eval_id = :eval_id and r.name = :name) run;
 
 -- name: run_create
 insert into runs (
-    eval_id, dataset_id, version, name, content_hash, metadata, metadata_digests, values_digest, started_at, start_stated
+    eval_id, dataset_id, version, name, content_hash, metadata, metadata_digests, values_digest, started_at, start_stated,
+    trusted
 )
 values (
     :eval_id, :dataset_id, :version, :name, :content_hash, :metadata, :metadata_digests, :values_digest,
-    coalesce(:started_at, clock_timestamp()), :started_at::timestamptz is not null
+    coalesce(:started_at, clock_timestamp()), :started_at::timestamptz is not null, is_trusted() and not :blind
 )
 on conflict do nothing;
 

@@ -18,5 +18,5 @@ def eval_delete(world):
 
 @sample("runs:write")
 def eval_run_rename(world):
-    run = world.admin.run([world.result("b-test")], 2, finish=None, name=world.fresh("run"))
+    run = world.admin.run([world.result("a-train")], 2, finish=None, name=world.fresh("run"), blind=True)
     return {"run_id": run["id"], "name": world.fresh("run")}

@@ -19,7 +19,9 @@ def _test_results(world):
 
 
 def _new_run(world):
-    return {"run_id": world.admin.run([world.result("b-test")], 2, finish=None, name=world.fresh("run"))["id"]}
+    """One that a blind caller may change too."""
+    run = world.admin.run([world.result("a-train")], 2, finish=None, name=world.fresh("run"), blind=True)
+    return {"run_id": run["id"]}
 
 
 @sample(READ)
@@ -72,6 +74,16 @@ def eval_result_detail(world):
 @probe
 def eval_result_detail(world):
     return _test_results(world)
+
+
+@sample(READ)
+def eval_results_export(world):
+    return _run(world)
+
+
+@probe
+def eval_results_export(world):
+    return [run | each for run in _later_runs(world) for each in ({}, {"after": "1:a-train", "one_chunk": True})]
 
 
 @sample(READ)
@@ -134,7 +146,7 @@ def eval_run_create(world):
 
 @sample(WRITE)
 def eval_results_record(world):
-    return _new_run(world) | {"results": [world.result("d-test")]}
+    return _new_run(world) | {"results": [world.result("a-train") | {"trial": 2}]}
 
 
 @probe
@@ -144,7 +156,8 @@ def eval_results_record(world):
         world.result("z-test"),
         world.result("b-test") | {"trial": 0},
     ]
-    return [_run(world, "running") | {"results": [result]} for result in clashes]
+    fresh = _new_run(world) | {"results": [world.result("d-test")]}
+    return [fresh, *(_run(world, "running") | {"results": [result]} for result in clashes)]
 
 
 @sample(WRITE)

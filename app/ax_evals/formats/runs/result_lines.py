@@ -16,7 +16,7 @@ from ax_evals.hashing import canon
 MAX_PROBLEMS = 20
 
 # Results exported from the service have these extra fields, which are ignored.
-_READ_ONLY = ("run_id", "dataset_id", "redacted_held_out")
+_READ_ONLY = ("run_id", "dataset_id", "redacted_held_out", "erased", "labels")
 _ABOUT_THE_CASE = ("case_key", "input", "expected")
 _STATUSES = ("passed", "failed", "error", "skipped", "completed")
 _NotNegative = Annotated[float, msgspec.Meta(ge=0)]
@@ -47,11 +47,16 @@ _RESULT_FIELDS = _FIELDS - {*_ABOUT_THE_CASE, *_READ_ONLY}
 
 def read_result_lines(source: str, label: str, rows: Callable[[], Iterable[tuple[str, Any]]]) -> LoggedRun:
     """`rows` gives each row with its place in the file."""
+    notes: list[str] = []
 
     def samples() -> Iterator[Sample]:
         problems: list[str] = []
         seen: Counter[object] = Counter()
+        redacted = 0
         for place, row in rows():
+            if isinstance(row, dict) and row.get("redacted_held_out") is True:
+                redacted += 1
+                continue
             try:
                 yield _sample(place, row, seen)
             except ValueError as error:
@@ -60,8 +65,10 @@ def read_result_lines(source: str, label: str, rows: Callable[[], Iterable[tuple
                     break
         if problems:
             raise InvalidArgument("\n".join([f"{source} has rows that are not results:", *problems]))
+        left_out = f"{source} has redacted test results ({redacted:,}), which are left out. Export it after a reveal."
+        notes[:] = [left_out] if redacted else []
 
-    return LoggedRun(label=label, metadata={}, samples=samples)
+    return LoggedRun(label=label, metadata={}, samples=samples, notes=notes)
 
 
 def _sample(place: str, row: Any, seen: Counter[object]) -> Sample:

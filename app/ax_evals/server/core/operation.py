@@ -20,6 +20,8 @@ Effect = Literal["reads", "adds", "changes", "irreversible"]
 Within = Literal["evals", "organization", "account"]
 Body = Literal["json", "upload", "download"]
 
+CHUNK_ROWS, CHUNK_BYTES = 1000, 2 * 2**20
+
 DECLARED: dict[str, "Operation"] = {}
 
 

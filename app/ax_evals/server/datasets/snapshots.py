@@ -11,14 +11,12 @@ from ax_evals.server.core.access import Scope
 from ax_evals.server.core.arguments import OnDataset, Paged
 from ax_evals.server.core.call import Call
 from ax_evals.server.core.fields import Label, NoBoolean, VersionNumber
-from ax_evals.server.core.operation import Chunk, operation
+from ax_evals.server.core.operation import CHUNK_BYTES, CHUNK_ROWS, Chunk, operation
 from ax_evals.server.core.paging import MAX_BYTES, Pager, only
 from ax_evals.server.datasets.versions import require_snapshot
 from ax_evals.server.heldout.redaction import redact, showing, wanted_content
 
 _KEY_FIELDS = ("case_key", "split")
-_EXPORT_ROWS = 1000
-_EXPORT_BYTES = 2 * 2**20
 
 SnapshotField = Literal["case_key", "split", "tags", "input", "expected", "metadata", "redacted_held_out"]
 
@@ -110,8 +108,8 @@ async def dataset_cases_export(call: Call, args: CasesExport) -> Chunk[SnapshotR
         split=args.split,
         redact=args.redact,
         after=args.after or "",
-        limit=_EXPORT_ROWS,
-        max_bytes=_EXPORT_BYTES,
+        limit=CHUNK_ROWS,
+        max_bytes=CHUNK_BYTES,
         **wanted_content(None),
     )
     return {"rows": list(map(redact, rows)), "after": rows[-1]["case_key"] if rows else None}

@@ -8,8 +8,9 @@ from ax_evals.server.core.paging import only
 MARKER: Final = "redacted_held_out"
 CASE_CONTENT = ("input", "expected", "metadata")
 _CONTENT = (*CASE_CONTENT, "output", "error")
-_HIDDEN = {*_CONTENT, "status", "scores", "latency_ms", "cost_usd", "tokens"}
-_ONLY_IF_ERASED = ("erased", "body_digest")
+_EVIDENCE = (*_CONTENT, "assertions", "events")
+_HIDDEN = {*_EVIDENCE, "status", "scores", "latency_ms", "cost_usd", "tokens"}
+_ONLY_IF_SET = ("erased", "body_digest", "labels")
 _ALWAYS_SHOWN = ("case_key", "trial", MARKER, "erased")
 
 R = TypeVar("R", bound=Mapping[str, Any])
@@ -18,10 +19,10 @@ R = TypeVar("R", bound=Mapping[str, Any])
 def redact(row: R) -> R:
     """What is hidden or erased is null already. It is left out, so that nobody takes it for a value."""
     fields = cast(dict[str, Any], row)
-    for name in _ONLY_IF_ERASED:
+    for name in _ONLY_IF_SET:
         if not fields.get(name):
             fields.pop(name, None)
-    for name in _HIDDEN if row[MARKER] else _CONTENT if "erased" in row else ():
+    for name in _HIDDEN if row[MARKER] else _EVIDENCE if "erased" in row else ():
         fields.pop(name, None)
     return row
 

@@ -41,6 +41,7 @@ class NewRun(Values):
     metadata: Metadata = Field(default_factory=dict, description="Such as branch, commit and model. Visible to all")
     started_at: PastTime | None = None
     scores_test: Annotated[bool, Field(description="Refuse at once if test results would be refused later")] = False
+    blind: Annotated[bool, Field(description="Keep it untrusted, as when copying a blind credential's run")] = False
 
 
 class RunCreate(OnDataset):
@@ -74,7 +75,7 @@ async def eval_run_create(call: Call, args: RunCreate) -> Record[Run]:
     stored = await call.one("run_by_name", name=name)
     if stored.pop("values_digest") != values_digest:
         raise AlreadyExists("A run of this eval already has that name, with other values. Choose another name.")
-    if stored.pop("caller_is_trusted") and not stored["trusted"]:
+    if stored.pop("caller_is_trusted") and not stored["trusted"] and not run.blind:
         # Otherwise a blind credential could start CI's next run for it, with results of its own choosing.
         raise AlreadyExists("A credential without heldout:reveal started a run of that name. Choose another name.")
     if run.scores_test and stored["status"] == "running":
