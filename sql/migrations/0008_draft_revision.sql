@@ -14,8 +14,19 @@ begin
     loop
         update drafts
         set train = train + sign * counted.train, validation = validation + sign * counted.validation,
-            test = test + sign * counted.test, revision = revision + 1
+            test = test + sign * counted.test, revision = revision + 1,
+            blind_test_edit = blind_test_edit or counted.test > 0 and not is_trusted()
         where org_id = counted.org_id and dataset_id = counted.dataset_id;
     end loop;
     return null;
 end $$;
+
+alter table drafts add blind_test_edit boolean not null default false;
+
+-- Whoever has read the draft's changes answers for them, so a blind credential's edits can then be published.
+create function accept_test_edits(dataset uuid) returns void language sql security definer set search_path = ax, pg_temp as $$
+    update drafts set blind_test_edit = false
+    where org_id = evals_org() and dataset_id = dataset and blind_test_edit and is_trusted()
+$$;
+revoke execute on function accept_test_edits from public;
+grant execute on function accept_test_edits to ax_request;

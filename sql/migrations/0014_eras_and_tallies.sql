@@ -175,6 +175,10 @@ declare
     previous versions;
     worn test_wear;
     replaces_scored boolean;
+    -- Otherwise a blind credential's edits would go out with the next trusted publish, such as CI's.
+    unvouched constant boolean := not is_trusted() or new.has_snapshot and (
+        select blind_test_edit from drafts where org_id = new.org_id and dataset_id = new.dataset_id
+    );
     wear test_wear := (new.org_id, new.dataset_id, new.version, null, 0, 0);
 begin
     -- Publishing and a run's first test result take turns here, so neither can slip past the other.
@@ -183,7 +187,7 @@ begin
     where org_id = new.org_id and dataset_id = new.dataset_id and version < new.version and has_snapshot
         and (new.has_snapshot or not is_trusted())
     order by version desc limit 1;
-    replaces_scored := not is_trusted() and exists (
+    replaces_scored := unvouched and exists (
         select from test_wear
         where org_id = new.org_id and dataset_id = new.dataset_id and version >= coalesce(previous.version, 0)
             and run_count > 0
@@ -200,7 +204,7 @@ begin
             wear.shares_with := versions_sharing_test_inputs(new.org_id, new.dataset_id, new.version);
             select coalesce(sum(own_runs), 0) into wear.run_count from test_wear other
             where org_id = new.org_id and dataset_id = new.dataset_id and wear_together(wear, other);
-            if not is_trusted() and (replaces_scored or wear.run_count > 0) and exists (
+            if unvouched and (replaces_scored or wear.run_count > 0) and exists (
                 select from (
                     select * from snapshot(new.org_id, new.dataset_id, previous.version)
                     union all
@@ -209,8 +213,13 @@ begin
                 where split = 'test' group by case_key, body_digest having count(*) = 1
             ) then
                 perform require_trust('The draft changes a test split that has been scored. Publishing it');
+                perform refuse('FailedPrecondition',
+                    'The draft changes a test split that has been scored, and a credential without heldout:reveal has '
+                    'edited its test cases. Nothing was published.', 'expected_draft_revision',
+                    'Have a person review dataset_diff, then give its draft_revision as expected_draft_revision.');
             end if;
         end if;
+        update drafts set blind_test_edit = false where org_id = new.org_id and dataset_id = new.dataset_id;
     elsif replaces_scored and not exists (
         select from versions where org_id = new.org_id and dataset_id = new.dataset_id and version > new.version
     ) then

@@ -30,6 +30,7 @@ create table drafts (
     validation int not null default 0,
     test int not null default 0,
     revision bigint not null default 0,  -- Grows whenever the active cases change.
+    blind_test_edit boolean not null default false,  -- A blind credential wrote a test case, and nobody has reviewed it.
     era_room int not null default 0,  -- How many more changed cases can be published before a new era starts.
     primary key (org_id, dataset_id),
     foreign key (org_id, dataset_id) references datasets on delete cascade
@@ -119,7 +120,8 @@ begin
     loop
         update drafts
         set train = train + sign * counted.train, validation = validation + sign * counted.validation,
-            test = test + sign * counted.test, revision = revision + 1
+            test = test + sign * counted.test, revision = revision + 1,
+            blind_test_edit = blind_test_edit or counted.test > 0 and not is_trusted()
         where org_id = counted.org_id and dataset_id = counted.dataset_id;
     end loop;
     return null;

@@ -13,7 +13,7 @@ _ADVICE = {
     "overwrite": "To replace it, add --overwrite.",
     "reveal": "To record one, add --reveal.",
     "splits": "Add --split test, or leave --reveal out.",
-    "expected_draft_revision": "Read `ax datasets diff`, then give its draft revision to `ax datasets publish --reviewed`.",
+    "expected_draft_revision": "Read `ax datasets diff`, and give its revision to `ax datasets publish --reviewed`.",
     "allow_split_change": "To allow it, add --allow-split-change.",
 }
 

@@ -40,12 +40,17 @@ class Dataset:
         """A published version; by default the latest."""
         return DatasetVersion(self, self.client.record("dataset_version_find", Version, **self.address, version=number))
 
-    def publish(self, number: int | None = None, notes: str | None = None) -> DatasetVersion:
-        """Publishes the draft; by default as the next version."""
+    def publish(
+        self, number: int | None = None, notes: str | None = None, *, reviewed: int | None = None
+    ) -> DatasetVersion:
+        """Publishes the draft; by default as the next version. `reviewed` is the `draft_revision` you have read."""
         if number is None:
             number = (self.get()["latest_version"] or 0) + 1
         values = {"version": number} | ({"notes": notes} if notes else {})
-        return DatasetVersion(self, self.client.record("dataset_publish", Version, **self.address, values=values))
+        published = self.client.record(
+            "dataset_publish", Version, **self.address, values=values, expected_draft_revision=reviewed
+        )
+        return DatasetVersion(self, published)
 
     def import_lines(
         self,

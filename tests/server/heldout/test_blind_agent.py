@@ -75,7 +75,8 @@ def test_a_scored_test_split_cannot_be_pruned_or_rewritten(ci, blind, change):
     assert_says_who_can(blind.over_mcp().refusal("dataset_publish", values={"version": 2}), "changes a test split")
     done = ax_at(blind)("datasets", "publish", "--dataset", blind.ids["dataset_id"], status=2)
     assert_says_who_can(done.err, "changes a test split")
-    assert ci.publish()["test_run_count"] == 1
+    reviewed = ci.record("dataset_get")["draft_revision"]
+    assert ci.record("dataset_publish", values={"version": 2}, expected_draft_revision=reviewed)["test_run_count"] == 1
 
 
 def test_retagging_and_open_cases_can_be_published_and_reset_nothing(blind):
@@ -171,3 +172,24 @@ def test_max_test_runs_is_set_by_the_trusted_and_stops_further_runs(ci, blind):
 
     assert "Any number" in ax_at(ci)(*limit, "none").out
     ci.call("eval_results_record", run_id=late, results=first)
+
+
+@pytest.mark.parametrize("change", [{"active": False}, {"input": "easy", "expected": "A", "split": "train"}])
+def test_blind_edits_do_not_go_out_with_the_next_trusted_publish(ci, blind, change, tmp_path):
+    edit(blind, "t1", **change)
+    revision = blind.record("dataset_get")["draft_revision"]
+    assert_says_who_can(
+        blind.refusal("dataset_publish", values={"version": 2}, expected_draft_revision=revision), "test"
+    )
+
+    ax, where = ax_at(ci), ("--dataset", ci.ids["dataset_id"])
+    more = tmp_path / "more.jsonl"
+    more.write_text('{"case_key": "new", "split": "train", "input": "Hello"}')
+    assert "ax datasets publish --reviewed" in ax("datasets", "import", more, *where, "--publish", status=2).err
+    assert ci.record("dataset_get")["latest_version"] == 1
+
+    reviewed = ax("datasets", "diff", *where).out.split()[-1]
+    assert ax("datasets", "publish", *where, "--reviewed", reviewed, "--json").json["case_counts"]["test"] == 7
+    ci.run([{"case_key": "t0", "status": "passed"}], 2)
+    edit(ci, "t2", active=False)
+    assert ci.publish()["case_counts"]["test"] == 6

@@ -54,11 +54,12 @@ def publish(
     where: InDataset,
     version: Annotated[int | None, Parameter(help="Its number; by default the next.")] = None,
     notes: Annotated[str | None, Parameter(help="What changed. Every reader sees this.")] = None,
+    reviewed: Annotated[int | None, Parameter(help="The draft revision that `ax datasets diff` showed you.")] = None,
 ) -> None:
     """Publish the draft's active cases as a version, which can never be changed."""
     with where.connect() as client:
         with progress("Publishing"):
-            published = where.open(client).publish(version, notes)
+            published = where.open(client).publish(version, notes, reviewed=reviewed)
         if where.json:
             print_json(published.info)
         else:

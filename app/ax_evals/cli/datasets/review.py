@@ -52,6 +52,8 @@ def diff(
         _end_table(found)
     counts = ", ".join(f"{count:,} {change}" for change, count in found["counts"].items())
     say(f"Version {from_version} to {f'version {to_version}' if to_version else 'the draft'}: {counts}.")
+    if found["rows"] and "draft_revision" in found:
+        say(f"Draft revision: {found['draft_revision']}")
 
 
 def check(

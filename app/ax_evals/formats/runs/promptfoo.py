@@ -199,7 +199,7 @@ def _result(row: Json, shared_names: set[str]) -> Json:
         error=row.get("error") if errored else None,
         # For a cached reply the row times the cache. Newer releases keep the first call's time in the reply.
         latency_ms=(response if response.get("cached") else row).get("latencyMs"),
-        cost_usd=row.get("cost"),
+        cost_usd=row.get("cost") or None,  # promptfoo writes 0 for a model whose price it does not know.
         tokens=present(input=usage.get("prompt"), output=usage.get("completion"), total=usage.get("total")) or None,
         assertions=assertions,
         events=events,

@@ -36,6 +36,8 @@ async def dataset_publish(call: Call, args: Publish) -> Record[Version]:
             argument="expected_draft_revision",
             advice="Review it again with dataset_diff or dataset_get, which give its draft_revision.",
         )
+    if reviewed is not None:
+        await call.execute("accept_test_edits")
     exposure = await draft_test_exposure(call)
     await call.execute("publish", test_exposure=exposure, **dict(args.values))
     return {"record": await read_version(call, number)}

@@ -52,5 +52,5 @@ def check_may_replace(call: Call, stored: Row, given: Collection[str]) -> None:
         raise reveal_needed(
             call,
             f"Case {stored['case_key']!r} is held out, and cannot be partly changed or moved out of test",
-            f"Otherwise give {', '.join(needed)} together, or change only tags or active.",
+            f"Otherwise change only tags or active or, to discard what it holds, give {', '.join(needed)} together.",
         )

@@ -22,7 +22,9 @@ CROWD = 80
 LARGE, SMALL, TINY = Shape(2000, 250, runs=CROWD), Shape(40, 250), Shape(3, 250)
 # Work that grows with a dataset is done on a small one, where reading its neighbours or pairing every row shows.
 ALLOWED_ROWS_A_CASE = 8
-OTHER_ALLOWANCES = {"eval_results_record, 100 results": 100 * 4}
+# Deleting an eval checks its foreign keys by a pass over the organization's evals, datasets and runs. An index for that
+# rare step would tempt the planner in common ones.
+OTHER_ALLOWANCES = {"eval_results_record, 100 results": 100 * 4, "eval_delete": 5 * CROWD, "agent_delete": 5 * CROWD}
 CROWDING = (
     "member_update",
     *(f"{subject}_create" for subject in ("agent", "eval", "dataset", "invitation", "token", "client")),
