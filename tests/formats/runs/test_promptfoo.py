@@ -123,3 +123,8 @@ def test_a_bare_or_older_summary_reads_the_same(tmp_path, read, bare, version):
     summary = {"version": version, "results": rows}
     runs = read_log(write_json(tmp_path / "out.json", summary if bare else {"results": summary}))
     assert [run.samples() for run in runs] == wanted
+
+
+def test_a_cost_of_zero_is_an_unknown_price(read):
+    [run] = read(*(promptfoo_row(n, {"question": n}, cost=cost) for n, cost in enumerate((0, 0.25))))
+    assert [result.get("cost_usd") for _, result in run.samples()] == [None, 0.25]
