@@ -222,3 +222,9 @@ def test_an_interval_that_excludes_zero_is_not_printed_as_zero(api, gate):
     assert (row[2:5], row[-1]) == (["0.01", "0.03", "+0.02"], "regressed")
     assert 0 < float(row[5]) < 0.02 < float(row[7])
     assert [figure("pass_rate", value, "+") for value in (-0.0004, 0.0, 0.25)] == ["-0.04%", "+0.0%", "+25.0%"]
+
+
+def test_a_candidate_that_lost_its_pass_rate_is_not_judged_on_some_grader_instead(api, gate):
+    both(api, scored(KEYS, scores={"length": 9}), scored([], status="completed", scores={"length": 9}))
+    assert "for pass_rate, the candidate lacks scored results for 60 cases" in gate(GATE, status=2).err
+    gate(GATE, "--grader", "length")

@@ -29,7 +29,9 @@ def judged_by_default(comparison: Comparison) -> list[str]:
         if metric["direction"] == "declared"
         and (metric["n"] or metric["excluded_because"]["missing"] or metric["excluded_because"]["base_missing"])
     ]
-    return list(dict.fromkeys([comparison["metric"], *declared]))
+    # A grader stands in when only the base has a pass rate. That loss must not go unjudged.
+    lost = PASS_RATE in comparison["metrics"] and comparison["metrics"][PASS_RATE]["excluded_because"]["missing"]
+    return list(dict.fromkeys([comparison["metric"], *([PASS_RATE] if lost else []), *declared]))
 
 
 def why_it_cannot_judge(found: ComparePage, judged: Sequence[Comparison]) -> str | None:
