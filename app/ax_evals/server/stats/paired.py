@@ -44,6 +44,8 @@ class Differences:
     uneven_above: float = 0.0  # sum(greatest(e, 0))
 
     def __add__(self, other: "Differences") -> "Differences":
+        if not (self.n and other.n):
+            return self if self.n else other
         totals = {name: getattr(self, name) + getattr(other, name) for name in self.__slots__}
         totals.update(smallest=min(self.smallest, other.smallest), largest=max(self.largest, other.largest))
         return Differences(**totals)
