@@ -94,3 +94,14 @@ def test_evouna_has_its_order_and_one_tie(api, real_data):
         ("fid", 2081, False),
         ("gpt35", 1976, False),
     ]
+
+
+def test_a_remembered_board_follows_a_rename_a_deletion_and_a_reused_name(api):
+    api = dataset(api, ["train"] * 2)
+    first, second = (api.run(results("pp"), name=name) for name in "ab")
+    assert board(api, "mean") == [("a", 1), ("b", 1)]
+    api.call("eval_run_rename", run_id=first["id"], name="c")
+    assert board(api, "mean") == [("b", 1), ("c", 1)]
+    api.call("eval_run_delete", run_id=second["id"])
+    api.run(results("pf"), name="b")
+    assert board(api, "mean") == [("c", 1), ("b", 0.5)]
