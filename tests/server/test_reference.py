@@ -31,8 +31,8 @@ def test_each_operation_is_described_once_and_each_link_has_its_heading():
 @pytest.mark.parametrize(
     ("name", "prefix", "fields"),
     [
-        ("dataset_create", "values.", "name description metadata"),
-        ("dataset_update", "values.", "name description metadata archived"),
+        ("dataset_create", "values.", "name description metadata max_test_runs"),
+        ("dataset_update", "values.", "name description metadata max_test_runs archived"),
         ("dataset_case_create", "values.", f"case_key {CASE}"),
         ("dataset_case_update", "values.", CASE),
         ("dataset_cases_upsert", "cases[].", f"case_key {CASE}"),
