@@ -204,6 +204,17 @@ def test_a_regraded_run_asks_for_no_new_label(doubling):
     assert (before["both_passed"], after["both_passed"], after["sampled"]) == (19, 20, 20)
 
 
+def test_only_the_regrading_of_a_branchs_latest_run_stays_on_that_branch(doubling):
+    old, new = (doubling.run(*TASK, *EXACT, "--meta", "branch=main") for _ in range(2))
+    branches = [doubling.run("--regrade", run["name"], *EXACT)["metadata"].get("branch") for run in (old, new, new)]
+    assert branches == [None, "main", "main"]
+
+
+def test_a_run_without_outputs_is_not_regraded(doubling):
+    doubling.api.run([{"case_key": "c00", "status": "passed"}], name="bare")
+    assert "stored no outputs" in doubling.ax("run", "--regrade", "bare", *EXACT, status=2)
+
+
 def test_regrading_calls_no_task_and_keeps_what_the_task_did(doubling):
     doubling.write(
         "more.py",

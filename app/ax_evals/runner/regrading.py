@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -25,12 +26,14 @@ class FromRun:
         if plan.trials != 1 or plan.limit:
             raise InvalidArgument("Regrading takes every stored output of its splits, so it has no trials or limit.")
         self._version, self._source, self._client = version, source, version.client.patient
-        self._address = {**version.dataset.eval_address, "dataset_id": source["dataset_id"], "run_id": source["id"]}
         summary = source["summary"] or {}
         scored = {split for split, entry in summary.items() if entry["cases"]}
         self._counts = {split: count for split, count in count_cases(version, plan).items() if split in scored}
         if not self._counts:
             raise FailedPrecondition(f"The run {source['name']!r} has no {' or '.join(plan.splits)} result.")
+        shown = (row for split in self._counts for row in self._results(split) if not row["redacted_held_out"])
+        if (first := next(shown, None)) and all(row.get("output") is None for row in chain([first], shown)):
+            raise FailedPrecondition(f"The run {source['name']!r} stored no outputs, so there is nothing to grade.")
         self.scores_test = "test" in self._counts
         self.total = sum(sum(summary[split]["results"].values()) for split in self._counts)
 
@@ -39,7 +42,16 @@ class FromRun:
         covered = self._source["metadata"].get("coverage")
         trials = {"trials": covered["trials"]} if isinstance(covered, dict) and "trials" in covered else {}
         cases = {split: (self._source["summary"] or {})[split]["cases"] for split in self._counts}
-        return self._source["metadata"] | {"coverage": cases | trials, "regraded_from": self._source["id"]}
+        left_out = ("import_id",) if self._leads_its_branch() else ("import_id", "branch")
+        kept = {key: value for key, value in self._source["metadata"].items() if key not in left_out}
+        return kept | {"coverage": cases | trials, "regraded_from": self._source["id"]}
+
+    def _leads_its_branch(self) -> bool:
+        """Otherwise the outputs of old code would become the branch's latest run, and so the gate's base."""
+        where = self._version.dataset.eval_address | {"dataset_id": self._source["dataset_id"]}
+        on_branch = {"branch": self._source["metadata"].get("branch")}
+        latest = self._client.call("eval_run_latest", **where, metadata=on_branch)["record"]
+        return latest is None or self._source["id"] in (latest["id"], latest["metadata"].get("regraded_from"))
 
     def jobs(self, graders: Graders, stored: Stored) -> Iterator[Job]:
         for split, count in self._counts.items():
@@ -55,7 +67,8 @@ class FromRun:
 
     def _results(self, split: str) -> Iterator[Result]:
         """A chunk at a time, since a stream would not stay open while a model grades."""
-        download = partial(self._client.download, "eval_results_export", **self._address, split=split, one_chunk=True)
+        run = self._version.dataset.eval_address | {"run_id": self._source["id"]}
+        download = partial(self._client.download, "eval_results_export", **run, split=split, one_chunk=True)
         after = None
         while rows := _DECODER.decode_lines(b"".join(download(after=after))):
             yield from rows

@@ -379,8 +379,8 @@ def test_a_blind_credential_with_test_results_is_refused_before_a_run_is_created
 
 def test_a_regrading_of_an_imported_run_is_not_taken_for_the_import(api, tmp_path):
     api = api.with_dataset([case("a")], publish=True)
-    log = write_lines(tmp_path / "log.jsonl", [{"case_key": "a", "status": "passed"}])
+    log = write_lines(tmp_path / "log.jsonl", [{"case_key": "a", "status": "passed", "output": "no"}])
     [first] = json.loads(importer(api)(log, "--json").out)
-    api.run([{"case_key": "a", "status": "failed"}], metadata=first["metadata"] | {"regraded_from": first["id"]})
+    ax_at(api)("run", "--regrade", first["id"], "--grader", "exact")
     [again] = json.loads(importer(api)(log, "--json").out)
     assert again["id"] == first["id"]

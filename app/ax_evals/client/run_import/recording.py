@@ -149,9 +149,7 @@ def some(names: Sequence[str]) -> str:
 
 def _earlier_run(dataset: Dataset, plan: PlannedRun, number: int | None) -> RunRecord | None:
     runs = dataset.client.rows("eval_runs", RunRecord, **dataset.address, metadata={"import_id": plan.import_id})
-    # A regrading copies the metadata of the run that it grades, import_id included.
-    imported = (run for run in runs if "regraded_from" not in run["metadata"])
-    return next((run for run in imported if number in (None, run["version"])), None)
+    return next((run for run in runs if number in (None, run["version"])), None)
 
 
 def _unmatched_message(run: MatchedRun, index: VersionIndex) -> str:
