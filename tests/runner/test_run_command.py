@@ -212,7 +212,7 @@ def test_only_the_regrading_of_a_branchs_latest_run_stays_on_that_branch(doublin
 
 def test_a_run_without_outputs_is_not_regraded(doubling):
     doubling.api.run([{"case_key": "c00", "status": "passed"}], name="bare")
-    assert "stored no outputs" in doubling.ax("run", "--regrade", "bare", *EXACT, status=2)
+    assert "stored no outputs" in doubling.ax("--regrade", "bare", *EXACT, status=2)
 
 
 def test_regrading_calls_no_task_and_keeps_what_the_task_did(doubling):
