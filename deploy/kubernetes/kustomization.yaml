@@ -6,7 +6,7 @@ namespace: ax-evals
 images:
   - name: ax-evals
     newName: registry.example.com/ax-evals
-    newTag: 0.1.0
+    newTag: 0.2.0
 
 configMapGenerator:
   - name: ax-evals

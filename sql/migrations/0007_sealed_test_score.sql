@@ -73,59 +73,6 @@ update test_wear w set run_count = (
 drop function count_test_split_use, refuse_results_of_finished_runs cascade;
 drop table test_split_uses;
 
--- Gives a new version the wear of those that it shares test inputs with. Once a test split has been scored, only a
--- trusted credential may publish other keys or content for it. Tags are free to change.
-create function start_wear() returns trigger language plpgsql security definer set search_path = ax, pg_temp as $$
-declare
-    previous versions;
-    worn test_wear;
-    replaces_scored boolean;
-    wear test_wear := (new.org_id, new.dataset_id, new.version, null, 0, 0);
-begin
-    -- Publishing and a run's first test result take turns here, so neither can slip past the other.
-    perform from datasets where org_id = new.org_id and id = new.dataset_id for no key update;
-    select * into previous from versions
-    where org_id = new.org_id and dataset_id = new.dataset_id and version < new.version and has_snapshot
-        and (new.has_snapshot or not is_trusted())
-    order by version desc limit 1;
-    replaces_scored := not is_trusted() and exists (
-        select from test_wear
-        where org_id = new.org_id and dataset_id = new.dataset_id and version >= coalesce(previous.version, 0)
-            and run_count > 0
-    );
-
-    if new.has_snapshot then
-        select * into worn from test_wear
-        where org_id = new.org_id and dataset_id = new.dataset_id and version = previous.version;
-
-        if previous.test_hash = new.test_hash and not isempty(worn.shares_with) then
-            wear.shares_with := worn.shares_with + int4multirange(int4range(previous.version, new.version + 1));
-            wear.run_count := worn.run_count;
-        else
-            wear.shares_with := versions_sharing_test_inputs(new.org_id, new.dataset_id, new.version);
-            select coalesce(sum(own_runs), 0) into wear.run_count from test_wear other
-            where org_id = new.org_id and dataset_id = new.dataset_id and wear_together(wear, other);
-            if not is_trusted() and (replaces_scored or wear.run_count > 0) and exists (
-                select from snapshot_rows
-                where org_id = new.org_id and dataset_id = new.dataset_id and split = 'test'
-                    and new.version in (from_version, to_version)
-                group by case_key, body_digest having count(*) = 1
-            ) then
-                perform require_trust('The draft changes a test split that has been scored. Publishing it');
-            end if;
-        end if;
-    elsif replaces_scored and not exists (
-        select from versions where org_id = new.org_id and dataset_id = new.dataset_id and version > new.version
-    ) then
-        -- Runs score the latest version by default, and one without a snapshot takes any results and has no wear.
-        perform require_trust('Registering a version above one whose test split has been scored');
-    end if;
-    insert into test_wear select wear.*;
-    return null;
-end $$;
-revoke execute on function start_wear from public;
-create trigger start_wear after insert on versions for each row execute function start_wear();
-
 -- Refuses if the caller may not record a test result in this run. A run that has one already is not counted again.
 create function check_test_run(run uuid) returns void language plpgsql stable security definer set search_path = ax, pg_temp as $$
 declare
@@ -371,3 +318,34 @@ begin
 end $$;
 revoke execute on function is_resent from public;
 grant execute on function is_resent to ax_request;
+
+-- Numbers the states of each draft, so that publishing can refuse one that has changed since it was reviewed.
+
+alter table drafts add revision bigint not null default 0, add blind_test_edit boolean not null default false;
+
+create or replace function count_cases() returns trigger language plpgsql security definer set search_path = ax, pg_temp as $$
+declare
+    sign constant int := tg_argv[0]::int;
+    counted record;
+begin
+    for counted in
+        select org_id, dataset_id, count(*) filter (where split = 'train') as train,
+            count(*) filter (where split = 'validation') as validation, count(*) filter (where split = 'test') as test
+        from changed where active group by org_id, dataset_id
+    loop
+        update drafts
+        set train = train + sign * counted.train, validation = validation + sign * counted.validation,
+            test = test + sign * counted.test, revision = revision + 1,
+            blind_test_edit = blind_test_edit or counted.test > 0 and not is_trusted()
+        where org_id = counted.org_id and dataset_id = counted.dataset_id;
+    end loop;
+    return null;
+end $$;
+
+-- Whoever has read the draft's changes answers for them, so a blind credential's edits can then be published.
+create function accept_test_edits(dataset uuid) returns void language sql security definer set search_path = ax, pg_temp as $$
+    update drafts set blind_test_edit = false
+    where org_id = evals_org() and dataset_id = dataset and blind_test_edit and is_trusted()
+$$;
+revoke execute on function accept_test_edits from public;
+grant execute on function accept_test_edits to ax_request;

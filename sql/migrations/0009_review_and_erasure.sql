@@ -1,3 +1,90 @@
+-- Adds labels, and then erasing and deleting.
+
+-- People's verdicts on results. A label belongs to a case's content with one output and its events, and not to a run,
+-- so every run of the dataset that repeats them has it. Labels are only added, and the newest counts.
+create table labels (
+    org_id uuid not null default evals_org(),
+    dataset_id uuid not null,
+    case_key text collate "C" not null,
+    sequence bigint generated always as identity,
+    body_digest bytea not null,
+    evidence_digest bytea not null,
+    -- These three are of the result that was labelled, and decide who sees the label.
+    held_out boolean not null,
+    version int not null,
+    content_id bigint,
+    passed boolean,  -- Null withdraws the labels before it.
+    category text,
+    comment text,
+    user_id uuid not null default current_user_id(),
+    created_at timestamptz not null default clock_timestamp(),
+    primary key (org_id, dataset_id, case_key, sequence),
+    foreign key (org_id, dataset_id) references datasets on delete cascade
+);
+create index labels_withdrawn on labels (org_id, dataset_id) where passed is null;
+create index labels_with_category on labels (org_id, dataset_id, sequence) where category is not null;
+alter table labels enable row level security;
+grant select on labels to ax_request;
+grant insert (dataset_id, case_key, body_digest, evidence_digest, held_out, version, content_id, passed, category, comment)
+    on labels to ax_request;
+create policy own_org on labels to ax_request using (org_id = (select evals_org()));
+
+-- A comment may quote the case, and a verdict is an outcome. So the label of a test case is hidden as its content is.
+create policy revealed on labels as restrictive to ax_request using (
+    not held_out or (select is_trusted()) and (
+        exists (select from case_contents c where c.id = labels.content_id and c.held_out offset 0)
+        or exists (
+            select from reveals r
+            where r.dataset_id = labels.dataset_id and r.version = labels.version and r.user_id = (select revealer())
+            offset 0
+        )
+    )
+);
+
+-- What a reviewer judged. It leaves out when events happened, and those of graders, which a regrade replaces.
+-- PostgreSQL cannot look into JSON that holds a NUL, so that is spelled as another character.
+create function evidence_digest(output text, events text) returns bytea language plpgsql stable as $$
+begin
+    return sha256(convert_to(output || coalesce((
+        select string_agg(concat(';', event -> 'type', ',', event -> 'name', ',', event -> 'data'), '' order by place)
+        from json_array_elements(replace(events, '\u0000', '\u2400')::json) with ordinality listed (event, place)
+        where event ->> 'type' <> 'grader' and json_typeof(event -> 'data' -> 'grader') is distinct from 'string'
+    ), ''), 'UTF8'));
+end $$;
+
+-- A result's labels, newest first. Its digest is worked out only if its case has any.
+create function labels_of(dataset uuid, run uuid, key text, trial_number int, body bytea) returns setof labels
+language sql stable as $$
+    select * from labels
+    where dataset_id = dataset and case_key = key and body_digest = body and evidence_digest = (
+        select evidence_digest(output, events) from result_contents
+        where run_id = run and case_key = key and trial = trial_number
+    )
+    order by sequence desc
+$$;
+
+-- The order of review. A fingerprint is a hash of the case, so the order is random and the same in every run.
+create index results_in_review_order on results (org_id, run_id, case_fingerprint) where case_fingerprint is not null;
+
+-- The case that each reviewer of a run has in front of them, so that no other is shown it for a while.
+create table review_claims (
+    org_id uuid not null default evals_org(),
+    run_id uuid not null,
+    user_id uuid not null default current_user_id(),
+    case_key text collate "C" not null,
+    expires_at timestamptz not null,
+    -- The search for their next case resumes at this fingerprint. All of the cases before it had labels.
+    resume_at bigint not null,
+    cases_before int not null,
+    queue_state text,  -- What could undo that. While it stays the same, nothing has.
+    primary key (org_id, run_id, user_id),
+    foreign key (org_id, run_id) references runs on delete cascade
+);
+alter table review_claims enable row level security;
+grant select, insert, update on review_claims to ax_request;
+create policy own_org on review_claims to ax_request using (org_id = (select evals_org()));
+create policy own_claim on review_claims as restrictive for update to ax_request using (user_id = (select current_user_id()));
+
 alter table result_contents add erased boolean not null default false;
 revoke delete on datasets from ax_request;
 
@@ -18,86 +105,6 @@ create table erased_contents (
 alter table erased_contents enable row level security;
 grant select on erased_contents to ax_request;
 create policy own_org on erased_contents to ax_request using (org_id = (select evals_org()));
-
--- Blanks all that these cases have ever held, with their results' evidence and their labels' words.
--- Digests and scores stay, so no hash or summary changes.
-create function erase_cases(
-    dataset uuid, keys text[], reason text, out cases int, out results int, out labels int
-) language plpgsql security definer set search_path = ax, pg_temp as $$
-declare
-    org constant uuid := evals_org();
-    run_ids uuid[];
-    wanted text;
-    contents bigint[];
-    blanked int;
-begin
-    if not is_acting_admin() then
-        raise insufficient_privilege;
-    end if;
-    -- Writers of labels and of the draft, new runs and running ones all wait, so that none stores what this would miss.
-    perform pg_advisory_xact_lock(hashtextextended('labels' || dataset, 0));
-    perform lock_draft(dataset);
-    perform from versions where org_id = org and dataset_id = dataset for update;
-    run_ids := array(
-        select id from runs
-        where org_id = org and eval_id = (select eval_id from datasets where org_id = org and id = dataset)
-            and started_at is not null and dataset_id = dataset
-        for no key update
-    );
-    select 0, 0, 0 into cases, results, labels;
-
-    foreach wanted in array keys loop
-        contents := array(
-            select content_id from ax.cases where org_id = org and dataset_id = dataset and case_key = wanted
-            union
-            select content_id from snapshot_rows where org_id = org and dataset_id = dataset and case_key = wanted
-        );
-        if exists (
-            select from snapshot_rows s where org_id = org and dataset_id = dataset and case_key = wanted and split = 'test'
-                and exists (select from test_wear where org_id = org and dataset_id = dataset and run_count > 0)
-        ) then
-            perform require_trust('An erased case is no longer run, so erasing one of a scored test split');
-        end if;
-
-        update result_contents set output = 'null', error = 'null', assertions = '[]', events = '[]', erased = true
-        where org_id = org and run_id = any (run_ids) and case_key = wanted;
-        get diagnostics blanked = row_count;
-        if blanked = 0 and contents = '{}' then
-            perform refuse('NotFound', format('case_keys: the dataset has no case %L. Nothing was erased.', wanted));
-        end if;
-        results := results + blanked;
-
-        update case_contents set input = 'null', expected = 'null', metadata = '{}', folded_text = ''
-        where org_id = org and id = any (contents);
-        insert into erased_contents select org, dataset, unnest(contents), wanted on conflict do nothing;
-        -- Without its digest a label matches no result, so it no longer counts.
-        update ax.labels set category = null, comment = null, evidence_digest = ''
-        where org_id = org and dataset_id = dataset and case_key = wanted;
-        get diagnostics blanked = row_count;
-        select cases + 1, labels + blanked into cases, labels;
-    end loop;
-    -- An editor that was open on such a case must not save its old text over the erasure.
-    update ax.cases set updated_at = moment_after(updated_at)
-    where org_id = org and dataset_id = dataset and case_key = any (keys);
-    insert into audit_log (action, details)
-    values ('cases_erased', json_build_object('dataset_id', dataset, 'case_keys', keys, 'reason', reason));
-end $$;
-revoke execute on function erase_cases from public;
-grant execute on function erase_cases to ax_request;
-
--- Only the functions below call this, once they have checked the caller.
-create function drop_dataset(org uuid, dataset uuid) returns void language plpgsql as $$
-begin
-    delete from runs
-    where org_id = org and eval_id = (select eval_id from datasets where org_id = org and id = dataset)
-        and started_at is not null and dataset_id = dataset;
-    delete from reveals where org_id = org and dataset_id = dataset;
-    delete from versions where org_id = org and dataset_id = dataset;
-    with published as (delete from snapshot_rows where org_id = org and dataset_id = dataset returning content_id)
-    delete from case_contents where org_id = org and id = any (array(select content_id from published));
-    delete from datasets where org_id = org and id = dataset;
-end $$;
-revoke execute on function drop_dataset from public;
 
 -- Deletes an agent, one of its evals or a dataset of that eval: the last that is not null, with all that it holds.
 -- It counts what goes and makes every check either way, and with dry_run deletes nothing.
