@@ -53,6 +53,11 @@ def populate(server):
         {"case_key": "c", "status": "failed", "scores": {"exact": 0}, "output": SECRET, **detail},
     ]
     run = api.run(results, version=2)
+    label = {"case_key": "a", "passed": False, "category": "tone", "comment": "Rude"}
+    api.call("eval_labels_record", run_id=run["id"], labels=[label])
+    api.call("dataset_update", expected_updated_at=api.record("dataset_get")["updated_at"], values={"max_test_runs": 9})
+    erased = api.with_dataset(CASES, publish=True)
+    erased.call("dataset_cases_erase", case_keys=["a"], reason="Asked for")
     service = admin.issue("service")
     colleague, outsider = org.user().at(**api.ids), Org.create(server).user()
     reads = [
@@ -64,6 +69,9 @@ def populate(server):
         ("eval_runs", {}),
         ("eval_trend", {}),
         ("eval_results", {}),
+        ("eval_result_detail", {"run_id": run["id"], "case_key": "a"}),
+        ("dataset_get", {}),
+        ("dataset_version_cases", {"dataset_id": erased.ids["dataset_id"], "version": 1}),
     ]
     calls = [(caller, *read) for caller in (api, colleague) for read in reads]
     calls += [(api, "eval_result_detail", {"run_id": run["id"], "case_key": "c"}), (outsider, "agent_list", {})]
