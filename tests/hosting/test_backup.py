@@ -94,6 +94,14 @@ def check(server, recorded):
     assert api.record("dataset_version_find", version=2)["content_hash"] == content_hash(rows)
     api.call("dataset_case_create", values=case("added after the restore"))
     assert api.publish()["content_hash"] == content_hash([*rows, case("added after the restore")])
+    assert api.call("dataset_cases_export", version=2) == rows
+    assert [row["change"] for row in api.rows("dataset_diff", from_version=2, to_version=3)] == ["added"]
+
+    # The stored run was tallied exactly as deleting it takes it away.
+    tallies = "select from ax.case_tallies where passing_runs <> 0 or completed_runs <> 0"
+    assert query(server.database_url, tallies)
+    api.call("eval_run_delete", run_id=api.rows("eval_runs")[0]["id"])
+    assert not query(server.database_url, tallies)
 
 
 def test_the_documented_backup_and_restore():

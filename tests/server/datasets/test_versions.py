@@ -56,3 +56,19 @@ def test_publishing_refuses_a_draft_that_changed_since_it_was_reviewed(api):
     api.call("dataset_cases_upsert", cases=changes[-1], overwrite=True)
     api.call("dataset_cases_import", lines=[case("d")], dry_run=True)
     assert api.record("dataset_publish", values={"version": 2}, expected_draft_revision=reviewed)["version"] == 2
+
+
+def test_a_reveal_reaches_a_test_case_published_eras_earlier_and_not_its_other_contents(api):
+    api = api.with_dataset([case("held", "test", expected="old"), case("open")], publish=True)
+    for number in range(2, 9):
+        held = case("held", "test", expected="old" if number < 6 else "new", metadata={})
+        api.call("dataset_cases_upsert", cases=[held, case("open", input=number)], overwrite=True)
+        api.publish()
+
+    def expected():
+        return [api.rows("dataset_version_cases", version=number)[0].get("expected") for number in (1, 4, 8)]
+
+    api.call("dataset_reveal", version=4)
+    assert (expected(), api.rows("dataset_cases")[0]["redacted_held_out"]) == ([None, "old", None], True)
+    api.call("dataset_reveal", version=8)
+    assert (expected(), api.rows("dataset_cases")[0]["expected"]) == ([None, "old", "new"], "new")
