@@ -53,3 +53,10 @@ def test_an_export_imports_to_the_same_hash(api):
 def test_a_byte_order_mark_before_an_empty_line_is_ignored(org):
     body = b'\xef\xbb\xbf\r\n{"case_key": "a", "split": "train", "input": 1}\r\n'
     assert org.user().with_dataset().record("dataset_cases_import", lines=body)["created"] == 1
+
+
+def test_a_redacted_row_of_the_draft_is_skipped_though_it_says_whether_it_is_active(api):
+    api = api.with_dataset([case("held", "test")])
+    rows = api.rows("dataset_cases", fields=["split", "tags", "active"])
+    assert rows[0]["active"]
+    assert api.record("dataset_cases_import", lines=rows, sync=True)["skipped"] == 1

@@ -41,6 +41,7 @@ class RedactedRow(Values):
     case_key: Label
     split: Split = OMITTED
     tags: Tags = OMITTED
+    active: bool = OMITTED
     redacted_held_out: Literal[True]
 
 
