@@ -36,6 +36,12 @@ def test_what_json_cannot_hold_is_missing_or_named(read):
     assert read("cases.parquet", file, ignore=["image"])[0]["metadata"] == {"level": None}
 
 
+def test_two_columns_of_one_name_are_refused(read):
+    columns = [Array([text], DataType.string()) for text in "qab"]
+    file = parquet(Table.from_arrays(columns, names=["input", "answer", "answer"]))
+    assert "more than one column is named 'answer'" in read.refusal("cases.parquet", file)
+
+
 def test_a_damaged_file_and_one_that_unpacks_past_the_limit_are_refused(read, monkeypatch):
     file = of_rows([{"question": "x" * 10_000}] * 500)
     for damaged in (file[:-20], file[:4] + file[-30:], b"version https://git-lfs"):

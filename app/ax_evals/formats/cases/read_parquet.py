@@ -9,6 +9,7 @@ from typing import IO, Any
 
 from arro3.io import read_parquet as open_batches
 
+from ax_evals.formats.cases.columns import listed
 from ax_evals.formats.cases.source import BadRow, Row, Source
 from ax_evals.formats.unpack import check_unpacked_size
 
@@ -21,7 +22,10 @@ def read_parquet(file: IO[bytes], source: Source) -> Iterator[Row]:
     """A row's number stands for its line."""
     number = size = 0
     ignored = {name.casefold() for name in source.options.ignore}
-    for columns, batch_size in _batches(file, source):
+    for names, lists, batch_size in _batches(file, source):
+        if len(columns := dict(zip(names, lists, strict=True))) < len(names):
+            repeated = [name for name in columns if names.count(name) > 1]
+            raise source.unreadable(f"more than one column is named {listed(repeated)}. Rename one.")
         check_unpacked_size(size := size + batch_size, source.name)
         # pandas saves a frame's row numbers under this name. Kept, one new row would change every case.
         columns.pop("__index_level_0__", None)
@@ -37,14 +41,14 @@ def read_parquet(file: IO[bytes], source: Source) -> Iterator[Row]:
                 yield number, problem
 
 
-def _batches(file: IO[bytes], source: Source) -> Iterator[tuple[dict[str, Any], int]]:
+def _batches(file: IO[bytes], source: Source) -> Iterator[tuple[list[str], list[Any], int]]:
     file.seek(max(0, file.seek(0, os.SEEK_END) - len(_MAGIC)))
     if file.read() != _MAGIC:
         raise source.unreadable("not a readable Parquet file. It may be cut short, or a Git LFS pointer.")
     file.seek(0)
     try:
         for batch in open_batches(file, batch_size=_BATCH_ROWS):
-            yield {name: batch.column(name).to_pylist() for name in batch.column_names}, batch.nbytes
+            yield batch.column_names, [column.to_pylist() for column in batch.columns], batch.nbytes
     except (KeyboardInterrupt, GeneratorExit):
         raise
     except BaseException:  # On some damage the library panics, which is no Exception.
