@@ -51,6 +51,12 @@ def test_an_answer_beside_a_reference_could_be_either(read):
     assert "Choose with --expected" in read.row_refusal({"question": "q", "answer": "a", "reference": "b"})
 
 
+def test_a_count_of_tokens_is_neither_input_nor_answer(read):
+    counts = {"input_tokens": 3, "output_tokens": 4}
+    assert "name it with --input" in read.row_refusal({"query": "q", **counts})
+    assert content(read.rows({"input_text": "q", "output_text": "a", **counts})) == [("q", "a", counts)]
+
+
 def test_an_archived_langfuse_item_is_inactive(read):
     rows = [
         {"id": status, "status": status, "input": "q", "expectedOutput": "a", "datasetName": "d"}

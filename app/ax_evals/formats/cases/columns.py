@@ -21,8 +21,9 @@ HOLDS_ASSERTIONS = (
 _SEPARATORS = re.compile(r"[\s_-]+")
 _CHOICE = re.compile(r"(option|choice|answer|ending)?([a-j]|\d)")
 _CHOICE_LISTS = ("choices", "options", "endings")
-# LangSmith's CSV has a column for each field of an example's inputs and outputs.
-_INPUT_FIELD, _OUTPUT_FIELD = (re.compile(rf"(?i){side}s?[_. ](.+)") for side in ("input", "output"))
+# LangSmith's CSV has a column for each field of an example's inputs and outputs. A log's `input_tokens` is not one.
+_MEASURES = r"(?:tokens|token.count|ids|length|cost|cost.usd|price)$"
+_INPUT_FIELD, _OUTPUT_FIELD = (re.compile(rf"(?i){side}s?[_. ](?!{_MEASURES})(.+)") for side in ("input", "output"))
 
 
 def plain(name: str) -> str:
