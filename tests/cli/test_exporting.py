@@ -255,3 +255,91 @@ def test_gsm8k_and_tau_bench_move_to_a_new_server(server, real_data, tmp_path):
     assert math["record"]["summary"]["all"]["results"]["passed"] == 742
     assert sum("labels" in row for row in math["results"]) == 60
     assert sum(event["type"] == "tool_call" for row in airline["results"] for event in row["events"]) == 1164
+
+
+def moved(api, server):
+    """The only dataset of an organization, as it is exported before and after a move."""
+    before, target = exported(api, "out"), admin_of(server)
+    ax_for(target)("import", "out", "--reveal")
+    return (side[0]["evals"][0]["datasets"][0] for side in (before, exported(target, "back")))
+
+
+def without_digests(version):
+    return [{name: value for name, value in row.items() if name != "body_digest"} for row in version["cases"]]
+
+
+def test_a_case_with_a_history_stays_erased_in_all_of_it(server):
+    api = admin_of(server).with_dataset(CASES, publish=True)
+    for edit in (case("a", tags=["new"]), case("a", "test", expected=3)):
+        api.call("dataset_cases_upsert", cases=[edit], overwrite=True, allow_split_change=True)
+        api.publish()
+    api.call("dataset_cases_erase", case_keys=["a", "c"], reason="Asked for")
+    api.call("dataset_cases_upsert", cases=[case("c", "test", input="new")], overwrite=True)
+    api.publish()
+    api.run(RESULTS, 4)
+    old, new = moved(api, server)
+    assert list(map(without_digests, new["versions"])) == list(map(without_digests, old["versions"]))
+    assert (new["draft"], new["runs"][0]["results"]) == (old["draft"], old["runs"][0]["results"])
+
+
+def test_runs_from_before_and_after_an_erasure_keep_their_scores(server):
+    api = admin_of(server).with_dataset([*CASES, case("d", "test")], publish=True)
+    api.run([{"case_key": key, "status": "passed", "output": key} for key in "bcd"])
+    api.call("dataset_cases_erase", case_keys=["a", "c"], reason="Asked for")
+    api.run([{"case_key": key, "status": "passed", "output": key} for key in "bd"])
+    old, new = ([(run["record"]["summary"], run["results"]) for run in side["runs"]] for side in moved(api, server))
+    old[0][0]["all"]["missing"] -= 1  # In the copy, "a" is erased before any run begins.
+    assert new == old
+
+
+def test_resuming_does_not_repeat_labels(source, server, monkeypatch):
+    before, target = exported(source, "out"), admin_of(server)
+
+    def fail(*arguments, **options):
+        raise Unavailable("The server went away.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Run, "finish", fail)
+        ax_for(target)("import", "out", status=2)
+    ax_for(target)("import", "out")
+    assert exported(target, "back") == before
+
+
+def beside(api, server):
+    """An admin of another organization, at an agent and an eval with the same names."""
+    agent, eval = (api.record(f"{kind}_get")["name"] for kind in ("agent", "eval"))
+    other = admin_of(server).at(agent_id=agent, eval_id=eval)
+    other.call("agent_create", values={"name": agent})
+    other.call("eval_create", values={"name": eval})
+    return other
+
+
+def test_a_run_name_that_is_taken_is_refused_before_anything_is_written(server):
+    api = admin_of(server).with_dataset(CASES, publish=True)
+    api.run(RESULTS, name="first")
+    exported(api, "out")
+    other = beside(api, server).with_dataset(CASES, publish=True)
+    other.run(RESULTS, name="first")
+    assert "has a run named first already" in ax_for(other)("import", "out", status=2).err
+    assert len(other.rows("dataset_list")) == 1
+
+
+def test_an_eval_that_is_there_must_read_the_graders_in_the_same_way(source, server):
+    exported(source, "out")
+    other = beside(source, server)
+    assert "exact" in ax_for(other)("import", "out", status=2).err
+    assert other.rows("dataset_list") == []
+    values = {"graders": source.record("eval_get")["graders"]}
+    other.call("eval_update", expected_updated_at=other.record("eval_get")["updated_at"], values=values)
+    ax_for(other)("import", "out")
+
+
+def test_a_dataset_that_is_left_alone_is_not_counted_and_its_missing_runs_are_told(server):
+    api, target = admin_of(server).with_dataset(CASES, publish=True), admin_of(server)
+    exported(api, "early")
+    ax_for(target)("import", "early")
+    api.run(RESULTS)
+    exported(api, "late")
+    done = ax_for(target)("import", "late")
+    assert done.out == "Imported: 0 datasets, 0 versions, 0 runs, 0 results.\n"
+    assert "Its draft and runs were not imported" in done.err

@@ -6,7 +6,7 @@ from pathlib import Path
 from ax_evals.cli.options import ANY_ORG, AmongRuns, Flag, InOrg
 from ax_evals.cli.output import plural, print_json, progress, say, warn
 from ax_evals.cli.runs.lookup import find_run
-from ax_evals.client.org_export.layout import Index, read_index
+from ax_evals.client.org_export.layout import ExportedDataset, read_index
 from ax_evals.client.org_export.restoring import DatasetCopy, check_export, create_catalog
 from ax_evals.client.org_export.writing import Exporter, read_marks
 
@@ -38,7 +38,7 @@ def export_organization(
     """
     with where.connect() as client, progress("Exporting") as advance:
         index = Exporter(client, folder, (reason or "Export") if reveal else None, advance).export()
-    counts = _counts(index)
+    counts = _counts([dataset for *_, dataset in index.datasets()])
     if redacted := counts["redacted"]:
         warn(f"Redacted {plural(redacted, 'hidden test row')}. For a copy that `ax import` takes, add --reveal.")
     elif redacted := counts["redacted_in_drafts"]:
@@ -56,26 +56,26 @@ def import_organization(folder: Path, /, *, reveal: Flag = False, where: InOrg =
     """
     index = read_index(folder)
     total = sum(file.rows for *_, dataset in index.datasets() for file in (dataset.draft, *dataset.published_files()))
+    imported = []
     with where.connect() as client, progress("Importing", total) as advance:
         check_export(client, folder, index, reveal=reveal)
         create_catalog(client, index)
-        for agent, eval, dataset in list(index.datasets()):
+        for agent, eval, dataset in index.datasets():
             names = (agent["name"], eval["name"], dataset.record["name"])
             if not DatasetCopy(client.dataset(*names), folder, dataset, advance).make():
-                warn(f"{'/'.join(names)} is there already, and is left as it is.")
-                dataset.versions, dataset.runs = [], []
+                warn(f"{'/'.join(names)} is there already, and is left as it is. Its draft and runs were not imported.")
                 continue
+            imported.append(dataset)
             if changed := [
                 str(each.record["version"]) for each in dataset.versions if each.cases and each.cases.erased
             ]:
                 warn(f"{'/'.join(names)}: versions with erased cases have new hashes: {', '.join(changed)}.")
             if dataset.draft.redacted:
                 warn(f"{'/'.join(names)}: the draft lacks {plural(dataset.draft.redacted, 'redacted test case')}.")
-    _report("Imported", _counts(index), where)
+    _report("Imported", _counts(imported), where)
 
 
-def _counts(index: Index) -> dict[str, int]:
-    datasets = [dataset for *_, dataset in index.datasets()]
+def _counts(datasets: list[ExportedDataset]) -> dict[str, int]:
     return {
         "datasets": len(datasets),
         "versions": sum(len(dataset.versions) for dataset in datasets),

@@ -5,14 +5,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from hashlib import file_digest
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from ax_evals.client import Client, Dataset, HashMismatch, Record
+from ax_evals.client import Client, Dataset, HashMismatch, Record, Run
 from ax_evals.client.org_export.layout import ExportedDataset, ExportedRun, ExportedVersion, Index, Rows
 from ax_evals.errors import AlreadyExists, FailedPrecondition, InvalidArgument, NotFound, PermissionDenied
+from ax_evals.records.catalog import Eval
 from ax_evals.records.datasets import Dataset as DatasetRecord
 from ax_evals.records.datasets import Version
 
@@ -38,12 +40,34 @@ def check_export(client: Client, folder: Path, index: Index, *, reveal: bool) ->
         for file in (dataset.draft, *dataset.published_files()):
             _check_file(folder, file)
             needed |= {"org:admin"} if file.erased else set()
+        there, found = client.dataset(agent["name"], eval["name"], dataset.record["name"]), None
         with suppress(NotFound):
-            there = client.dataset(agent["name"], eval["name"], dataset.record["name"])
-            if not _is_unfinished(there.get(), dataset) and not _has_versions(there, dataset):
-                raise AlreadyExists(f"{name} is there already, with other versions. Rename it, and import again.")
+            found = there.get()
+        if found is None or _is_unfinished(found, dataset):
+            with suppress(NotFound):
+                _check_eval(there, found, eval, dataset, f"{agent['name']}/{eval['name']}")
+        elif not _has_versions(there, dataset):
+            raise AlreadyExists(f"{name} is there already, with other versions. Rename it, and import again.")
     if missing := sorted(needed - set(client.whoami()["scopes"])):
         raise PermissionDenied(f"Importing this export needs a credential that also has {' and '.join(missing)}.")
+
+
+def _check_eval(there: Dataset, found: DatasetRecord | None, source: Eval, dataset: ExportedDataset, name: str) -> None:
+    """An eval that is there already is not changed, so it must suit the runs that would join it."""
+    existing = there.client.record("eval_get", Eval, **there.eval_address)
+    if differing := sorted(_lower_is_better(existing) ^ _lower_is_better(source)):
+        raise FailedPrecondition(
+            f"{name} is there already, and differs on whether higher is better for {', '.join(differing)}. "
+            "Change that with `ax evals grader`, or rename the eval, and import again."
+        )
+    names = {run.record["name"] for run in dataset.runs}
+    for run in there.client.rows("eval_runs", **there.eval_address, fields=["name", "dataset_id"]):
+        if run["name"] in names and not (found and run["dataset_id"] == found["id"]):
+            raise AlreadyExists(f"{name} has a run named {run['name']} already. Rename it, and import again.")
+
+
+def _lower_is_better(eval: Eval) -> set[str]:
+    return {grader["name"] for grader in eval["graders"] if not grader["higher_is_better"]}
 
 
 def _check_file(folder: Path, file: Rows) -> None:
@@ -58,8 +82,12 @@ def _is_unfinished(there: DatasetRecord, exported: ExportedDataset) -> bool:
     return there["metadata"].get(_COPY_OF) == exported.record["id"]
 
 
+def _hashes(there: Dataset) -> dict[int, str | None]:
+    return {v["version"]: v["content_hash"] for v in there.client.rows("dataset_versions", Version, **there.address)}
+
+
 def _has_versions(there: Dataset, exported: ExportedDataset) -> bool:
-    hashes = {v["version"]: v["content_hash"] for v in there.client.rows("dataset_versions", Version, **there.address)}
+    hashes = _hashes(there)
     return all(
         each.record["version"] in hashes and _holds(each, hashes[each.record["version"]]) for each in exported.versions
     )
@@ -86,7 +114,6 @@ class DatasetCopy:
     folder: Path
     exported: ExportedDataset
     advance: Callable[[float], None]
-    _erased: set[str] = field(default_factory=set)
     _labels_seen: set[tuple[str, str]] = field(default_factory=set)
 
     def make(self) -> bool:
@@ -95,10 +122,12 @@ class DatasetCopy:
         with suppress(AlreadyExists):
             values = _only(source, "name", "description") | {"metadata": {_COPY_OF: source["id"]}}
             client.call("dataset_create", **there.eval_address, values=values)
-        if not _is_unfinished(found := there.get(), self.exported):
+        if not _is_unfinished(there.get(), self.exported):
             return False
-        for version in self.exported.versions:
-            self._version(version, is_there=version.record["version"] <= (found["latest_version"] or 0))
+        copied = _hashes(there)
+        # In the order of time, since an erasure reaches every version that came before it.
+        for version in sorted(self.exported.versions, key=lambda version: version.record["created_at"]):
+            self._version(version, is_there=version.record["version"] in copied)
         self._fill_draft(self.exported.draft)
         for run in self.exported.runs:
             self._run(run)
@@ -117,7 +146,7 @@ class DatasetCopy:
             raise HashMismatch(f"Version {record['version']} of {self.exported.record['name']} has another hash here.")
 
     def _fill_draft(self, file: Rows) -> None:
-        """An erased case goes in as a stand-in, which is erased at once."""
+        """An erased case goes in as a stand-in, which is erased at once: each time, as a new split stores it anew."""
         erased: set[str] = set()
 
         def chunks() -> Iterator[bytes]:
@@ -130,13 +159,12 @@ class DatasetCopy:
 
         if file.rows:
             self.there.import_lines(chunks, sync=True, allow_split_change=True)
-        keys = sorted(erased - self._erased)
+        keys = sorted(erased)
         for start in range(0, len(keys), _BATCH):
             reason = "Erased before it was exported"
             self.there.client.call(
                 "dataset_cases_erase", **self.there.address, case_keys=keys[start : start + _BATCH], reason=reason
             )
-        self._erased |= erased
 
     def _run(self, exported: ExportedRun) -> None:
         source, version = exported.record, self.there.version(exported.record["version"])
@@ -156,7 +184,7 @@ class DatasetCopy:
         run.flush()
         if exported.results.labelled_test:
             version.reveal("To import its labels")
-        for batch in _in_turns(labels):
+        for batch in _in_turns(_not_yet_copied(labels, run) if had and labels else labels):
             run.client.call("eval_labels_record", **run.address, labels=batch)
         if source["status"] != "running":
             run.finish(source["status"], finished_at=max(source["finished_at"] or "", source["started_at"]))
@@ -169,13 +197,21 @@ class DatasetCopy:
                 self._labels_seen.add(identity)
                 verdict = {"withdrawn": True} if label["passed"] is None else _only(label, "passed")
                 new.append(_only(result, "case_key", "trial") | verdict | _only(label, "category", "comment"))
-        return list(enumerate(new))
+        # They all get one author here, and the server does not store a label that repeats its author's last.
+        return list(enumerate(label for label, _ in groupby(new)))
 
     def _rows(self, file: Rows) -> Iterator[list[Record]]:
         with (self.folder / file.path).open("rb") as opened:
             for lines in iter(partial(opened.readlines, _CHUNK_BYTES), []):
                 yield [msgspec.json.decode(line) for line in lines]
                 self.advance(len(lines))
+
+
+def _not_yet_copied(labels: list[tuple[int, Record]], run: Run) -> list[tuple[int, Record]]:
+    chunks = run.client.download("eval_results_export", **run.address)
+    rows = (row for lines in chunks for row in msgspec.json.Decoder().decode_lines(lines))
+    copied = {(row["case_key"], row["trial"]): len(row["labels"]) for row in rows if row.get("labels")}
+    return [(number, label) for number, label in labels if number >= copied.get((label["case_key"], label["trial"]), 0)]
 
 
 def _in_turns(labels: list[tuple[int, Record]]) -> Iterator[list[Record]]:
