@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from ax_evals.server.identity import operator
 from tests.support.browser import DESKTOP, PHONE, assert_accessible
-from tests.support.console import eval_path
+from tests.support.console import SignedIn, eval_path, text_of
 from tests.support.oauth import Flow, Member, issued
 from tests.support.people import ALL_SCOPES, PASSWORD, Person, confirm, invite
 from tests.support.processes import Server, create_database, query, wait_until
@@ -204,3 +204,23 @@ def test_a_form_outlasts_a_database_that_does_not_answer(tab):
         expect(tab.get_by_role("heading")).to_have_text("Busy")
         press(tab, "Send the form again")
         assert person.api.record("organization_get")["own_clients_only"]
+
+
+def test_a_form_whose_commit_went_unanswered_is_not_called_a_failure_nor_sent_again():
+    hang_up_at_commit = """do $$ begin
+        create function public.hang_up() returns trigger language plpgsql security definer
+        as 'begin perform pg_terminate_backend(pg_backend_pid()); perform pg_sleep(5); return null; end';
+        create constraint trigger hang_up after insert on ax.audit_log initially deferred
+        for each row execute function public.hang_up();
+    end $$"""
+    with Server(database_url=create_database()) as own:
+        api = Org.create(own).user("admin", ALL_SCOPES)
+        visitor, form = SignedIn(own, api.user_id), {"form_id": "first", "own_clients_only": "true"}
+        query(own.database_url, hang_up_at_commit)
+        page = visitor.post("/admin/members/clients", **form)
+        assert page.status_code == 504
+        words = ("This may have been saved", "own_clients_only", "Send the form again")
+        assert [each in text_of(page) for each in words] == [True, True, False]
+        query(own.database_url, "drop trigger hang_up on ax.audit_log")
+        assert visitor.post("/admin/members/clients", **form).text == page.text
+        assert not api.record("organization_get")["own_clients_only"]

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from starlette.responses import Response
 
-from ax_evals.errors import AlreadyExists, Unavailable
+from ax_evals.errors import AlreadyExists, InDoubt, Unavailable
 from ax_evals.server.identity.tokens import token_digest
 from ax_evals.server.web.console.forms.keeping import what_it_asks
 from ax_evals.server.web.console.forms.reading import field
@@ -49,7 +49,8 @@ async def once(request: Request, act: Callable[[], Awaitable[Response]]) -> Resp
 
 async def _settle(request: Request, secret: str, response: Response) -> None:
     async with request.state["service"].database.transaction("ax_auth") as session:
-        if response.status_code >= 400:
+        # A write that is in doubt may have happened, so a reload must not make it again.
+        if response.status_code >= 400 and response.status_code != InDoubt.status:
             await session.execute("sent_form_release", digest=token_digest(secret))
         else:
             cookies = [sessions.sent_cookie(request), sessions.cookie(request)]
