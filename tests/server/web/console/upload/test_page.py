@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import openpyxl
 import psutil
@@ -13,7 +14,7 @@ from tests.support.browser import PHONE, assert_accessible
 from tests.support.cli import Ax
 from tests.support.console import SignedIn, dataset_path, previewed
 from tests.support.people import Visitor, notice
-from tests.support.processes import Server, query
+from tests.support.processes import Server, query, wait_until
 from tests.support.tenants import Org, case
 from tests.support.world import World, marked_places
 
@@ -171,6 +172,33 @@ def test_only_what_was_previewed_is_imported_and_only_once(api, visitor):
     first, second = (visitor.post(path, **form).headers["location"] for _ in range(2))
     assert first == second
     assert "0 new, 1 replaced, 0 unchanged, 2 deactivated" in visitor.get(first).text
+
+
+def test_an_edit_made_while_the_file_is_read_is_not_replaced(server, api, visitor):
+    api = api.with_dataset([case("a")])
+    path = upload_path(api)
+    form = previewed(visitor, path, SMALL, existing="sync")
+    with ThreadPoolExecutor(1) as thread:
+        answer = thread.submit(visitor.post, path, **form)
+        children = psutil.Process(server.process.pid).children
+        (parser,) = wait_until(lambda: [each for each in children() if "-P" in each.cmdline()], "the parser")
+        parser.suspend()
+        try:
+            api.call("dataset_case_create", values=case("b"))
+        finally:
+            parser.resume()
+    assert "changed after the preview" in notice(answer.result())
+    assert [row["input"] for row in api.rows("dataset_cases")] == ["question a", "question b"]
+
+
+def test_a_proxys_error_is_not_taken_to_mean_that_nothing_was_imported(api, visitor, tab):
+    choose(visitor.open(tab, upload_path(api.with_dataset())), *SMALL)
+    expect(tab.locator("#counts")).to_be_visible()
+    tab.route("**/upload", lambda route: route.fulfill(status=503, body="<h1>No upstream</h1>"), times=1)
+    press(tab, "Import into the draft")
+    expect(tab.get_by_role("alert")).to_contain_text("error 503. The import may have gone through")
+    press(tab, "Import into the draft")
+    expect(tab.get_by_text("Imported into the draft: 1 new")).to_be_visible()
 
 
 def test_a_preview_shows_no_hidden_content_even_from_the_file(server):

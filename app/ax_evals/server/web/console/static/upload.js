@@ -9,15 +9,23 @@ function tell(message, tone) {
   document.getElementById("verdict").replaceChildren(notice);
 }
 
+function whatNext(fields) {
+  return fields.has("form_id") ? "The import may have gone through. Import again to see: it happens only once." : "Please try again.";
+}
+
 async function send(fields) {
   const response = await fetch(form.getAttribute("action"), { method: "POST", body: fields });
   if (response.redirected) return location.assign(response.url);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   const preview = page.getElementById("preview");
   if (preview) return document.getElementById("preview").replaceWith(preview);
-  form.elements.csrf_token.value = page.querySelector("[name=csrf_token]")?.value ?? form.elements.csrf_token.value;
-  const unsent = "Nothing was imported, since this browser has signed in anew. Please try again.";
-  tell(page.querySelector("[role=alert], .empty")?.textContent ?? unsent, "bad");
+  const token = page.querySelector("[name=csrf_token]")?.value;
+  if (token) form.elements.csrf_token.value = token;
+  // An answer without a token is not one of our pages. A proxy may have given up on an import that still goes on.
+  const otherwise = token
+    ? "Nothing was imported, since this browser has signed in anew. Please try again."
+    : `The answer was error ${response.status}. ${whatNext(fields)}`;
+  tell(page.querySelector("[role=alert], .empty")?.textContent ?? otherwise, "bad");
 }
 
 async function submit(button) {
@@ -34,7 +42,7 @@ async function submit(button) {
   try {
     await send(fields);
   } catch {
-    tell("No answer came. If the file has changed since you chose it, choose it again.", "bad");
+    tell(`No answer came. ${whatNext(fields)} If the file has changed since you chose it, choose it again.`, "bad");
   } finally {
     setSending(false);
     document.getElementById("verdict").focus();

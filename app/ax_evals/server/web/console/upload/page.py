@@ -82,8 +82,10 @@ async def _preview_or_import(place: Place, choices: Choices, preview: Preview) -
         found.samples = await _safe_samples(place, found.samples)
         if found.problem:
             raise InvalidArgument(found.problem)
+        # Reading the file can take minutes, and an edit made meanwhile must not be replaced unseen.
+        revision = (await place.record("dataset_get"))["draft_revision"]
         basis = [found.digest, upload.filename, options, choices.existing, choices.allow_split_change]
-        current = fingerprint(repr([*basis, place.dataset["draft_revision"]]))
+        current = fingerprint(repr([*basis, revision]))
         for_real = wants_import and field(place.request, "previewed") == current
         try:
             counts = await _import(place, lines, choices, dry_run=not for_real)
