@@ -24,7 +24,7 @@ PROTECTED = """
                 select s.case_key, concat(input, expected, metadata) as c
                 from latest v, ax.snapshot_rows s join ax.case_contents c on c.id = s.content_id
                 where s.dataset_id = $1 and split = 'test' and v.has_snapshot
-                    and from_version <= v.version and v.version < to_version
+                    and s.era = v.era and from_version <= v.version and v.version < to_version
             ) cases
         ),
         'wear of the latest', (select run_count from ax.test_wear join latest using (dataset_id, version)),

@@ -73,4 +73,4 @@ def test_generated_arguments_find_no_fault(world, tool):
 
     check()
     assert "OK" in answered
-    assert set(answered) <= {"OK", "InvalidArgument", "NotFound", "AlreadyExists", "FailedPrecondition"}
+    assert set(answered) <= {"OK", "InvalidArgument", "NotFound", "AlreadyExists", "FailedPrecondition", "Aborted"}

@@ -186,7 +186,9 @@ def test_every_command_prints_and_writes_alike(twins, command, tmp_path, monkeyp
             done = ax(*line, "--dataset", world.names["dataset_id"], status=None)
             yield line, re.sub(r'\d\d:\d\d:\d\dZ|"pin_sha256": "\w+"', "*", f"{done.status} {done.out} {done.err}")
         files = [file for file in Path().rglob("*") if file.is_file() and file.name != "ax.lock"]
-        yield "files", "".join(sorted(world.masked(file.read_text()) for file in files))
+        # An export's index names its files by ids, and hashes them with the times that they hold.
+        texts = (re.sub(r'"(path|sha256|exported_at)": ".*"', "*", file.read_text()) for file in files)
+        yield "files", "".join(sorted(map(world.masked, texts)))
 
     assert_alike(twins, printed)
 

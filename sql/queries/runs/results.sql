@@ -74,13 +74,8 @@ select octet_length(assertions) as assertions_bytes, octet_length(events) as eve
     case when octet_length(events) <= :most then events end as events
 from result_contents where run_id = :run_id and case_key = :case_key and trial = :trial;
 
--- name: labels_of_result
--- Of the result `r` in `run`, newest first.
+-- name: result_labels
 select l.passed, l.category, l.comment, (select coalesce(u.email, u.name) from users u where u.id = l.user_id) as author,
     rfc3339(l.created_at) as created_at
-from (select body_digest from results where run_id = :run_id and case_key = r.case_key and trial = r.trial offset 0) seen,
-    lateral (select * from labels_of(run.dataset_id, :run_id, r.case_key, r.trial, seen.body_digest) offset 0) l;
-
--- name: result_labels
-select l.* from (select :dataset_id::uuid as dataset_id) run, (select :case_key::text as case_key, :trial::int as trial) r,
-    lateral ({{labels_of_result}} limit :limit) l;
+from (select * from results where run_id = :run_id and case_key = :case_key and trial = :trial offset 0) r,
+    lateral (select * from labels_of(:dataset_id, :run_id, r.case_key, r.trial, r.body_digest) limit :limit) l;

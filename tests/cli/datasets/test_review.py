@@ -19,6 +19,7 @@ def test_diff_shows_where_values_differ_and_nothing_held_out(api):
         'added new train: "\\u001b[2J"',
         "",
         "Version 1 to the draft: 1 added, 0 removed, 2 changed.",
+        f"Draft revision: {api.record('dataset_get')['draft_revision']}",
     ]
     assert "2 more rows not listed" in datasets(api, "diff")("--limit", 1).out
 

@@ -18,14 +18,15 @@ from ax_evals.server.datasets.versions import VersionCreate, read_version
 
 class Publish(VersionCreate):
     expected_draft_revision: Annotated[
-        Annotated[int, NoBoolean] | None, Field(description="The draft_revision you reviewed; Aborted if stale")
+        Annotated[int, Field(ge=0), NoBoolean] | None,
+        Field(description="The draft_revision you reviewed; Aborted if stale"),
     ] = None
 
 
 @operation(Scope.DATASETS, effect="irreversible", bulk=True)
 async def dataset_publish(call: Call, args: Publish) -> Record[Version]:
     """Snapshots the draft's active cases as a new version that runs can be scored against. This cannot be undone: a
-    version is never edited, deleted or reused. test_exposure counts leaked test cases; dataset_check names them.
+    version is never edited or replaced. test_exposure counts leaked test cases; dataset_check names them.
     Changing a test split that has been scored needs the scope heldout:reveal."""
     number = args.values.version
     await lock_draft(call)

@@ -1,5 +1,7 @@
 """A dataset's versions: publishing one, reading one, and revealing its test cases."""
 
+import sys
+
 from starlette.responses import Response
 
 from ax_evals.errors import Aborted, AlreadyExists, AxError, InvalidArgument
@@ -41,8 +43,8 @@ async def publish(place: Place) -> Response:
         notes = str(fields.get("notes", "")).replace("\r\n", "\n")
         try:
             values = {"version": fields.get("version"), "notes": notes or None}
-            # No draft has the revision -1, so a form that names none publishes nothing.
-            reviewed = fields.get("draft_revision") or -1
+            # No draft has so high a revision, so a form that names none publishes nothing.
+            reviewed = fields.get("draft_revision") or sys.maxsize
             version = await place.record("dataset_publish", values=values, expected_draft_revision=reviewed)
             return redirect(link(f"{place.dataset_path()}/versions/{version['version']}", published=1))
         except AxError as error:
