@@ -3,9 +3,10 @@
 import itertools
 import re
 import signal
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 
 import httpx2
@@ -13,11 +14,12 @@ import httpx2
 from ax_evals.server.core.db.embedded_cluster import Cluster
 from tests.support.hashes import content_hash
 from tests.support.hosting import Site, crash, own_cluster, rebuild_standby
-from tests.support.processes import query, scratch_dir, wait_until
+from tests.support.processes import AX, environment, query, scratch_dir, wait_until
 from tests.support.tenants import Org, case
 
 ROUNDS_OF_FOUR_FAULTS = 5
 BATCH = 120
+RUN_CASES = 4000
 
 
 class Interrupted(Exception):
@@ -100,6 +102,35 @@ class Tenant:
         assert {recorded[run] for run in self.recordings} == {BATCH}
 
 
+@contextmanager
+def one_long_run(site):
+    """An `ax run` that records slowly for as long as the block lasts. Then it must finish whole."""
+    org, folder = Org.create(SimpleNamespace(url=site.url, database_url=site.database_url)), scratch_dir()
+    cases = [case(f"{n:04}", input=n, expected=n) for n in range(RUN_CASES)]
+    api = org.user().with_dataset(cases, publish=True)
+    task = "import os, time\ndef task(n):\n    os.path.exists('hurry') or time.sleep(0.2)\n    return n\n"
+    (folder / "agent.py").write_text(task)
+    variables = {
+        "AX_URL": site.url,
+        "AX_TOKEN": api.token,
+        "AX_AGENT": api.ids["agent_id"],
+        "AX_EVAL": api.ids["eval_id"],
+    }
+    command = [AX, "run", "--task", "agent.py:task", "--grader", "exact", "--concurrency", "1", "--name", "long"]
+    with subprocess.Popen(command, cwd=folder, env=environment(variables), stdin=subprocess.DEVNULL) as process:
+        try:
+            wait_until(lambda: api.rows("eval_runs") and api.rows("eval_results", run_id="long"), "a first result")
+            yield
+            assert process.poll() is None
+            (folder / "hurry").touch()
+            assert process.wait(120) == 0
+        finally:
+            process.kill()
+    assert [run["status"] for run in api.rows("eval_runs")] == ["completed"]
+    stored = [(row["output"], row["status"]) for row in api.call("eval_results_export", run_id="long")]
+    assert stored == [(n, "passed") for n in range(RUN_CASES)]
+
+
 class Faults:
     def __init__(self, site, primary, standby):
         self.site, self.primary, self.standby = site, primary, standby
@@ -135,7 +166,8 @@ def test_nothing_acknowledged_is_lost_and_the_service_recovers_by_itself():
             rebuild_standby(standby, primary)
             with Site(url, "http", {"AX_DRAIN_SECONDS": 3, "AX_RATE_LIMIT": 1_000_000}) as site:
                 tenants = [Tenant(site) for _ in range(3)]
-                suffer(Faults(site, primary, standby), tenants)
+                with one_long_run(site):
+                    suffer(Faults(site, primary, standby), tenants)
                 assert any(tenant.interruptions for tenant in tenants)
                 for tenant in tenants:
                     tenant.verify(site.replicas[0])
