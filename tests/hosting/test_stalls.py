@@ -29,7 +29,9 @@ def half_sent_import(server, api):
     try:
         headers = api.headers | {"Content-Length": str(2 * len(LINE))}
         connection.request("POST", f"/api/v1/dataset_cases_import?{urlencode(api.ids)}", LINE, headers)
-        api.call("whoami")  # by now the server has taken the import up
+        # One call may overtake the import. After several, the server has admitted it and it holds no share of calls.
+        for _ in range(5):
+            api.call("whoami")
         yield connection
     finally:
         connection.close()

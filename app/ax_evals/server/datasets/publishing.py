@@ -18,7 +18,7 @@ from ax_evals.server.datasets.versions import VersionCreate, read_version
 
 class Publish(VersionCreate):
     expected_draft_revision: Annotated[
-        Annotated[int, Field(ge=0, lt=2**63), NoBoolean] | None,
+        Annotated[int, Field(ge=0, le=2**53), NoBoolean] | None,
         Field(description="The draft_revision you reviewed; Aborted if stale"),
     ] = None
 

@@ -1,7 +1,5 @@
 """A dataset's versions: publishing one, reading one, and revealing its test cases."""
 
-import sys
-
 from starlette.responses import Response
 
 from ax_evals.errors import Aborted, AlreadyExists, AxError, InvalidArgument
@@ -44,7 +42,7 @@ async def publish(place: Place) -> Response:
         try:
             values = {"version": fields.get("version"), "notes": notes or None}
             # No draft has so high a revision, so a form that names none publishes nothing.
-            reviewed = fields.get("draft_revision") or sys.maxsize
+            reviewed = fields.get("draft_revision") or 2**53
             version = await place.record("dataset_publish", values=values, expected_draft_revision=reviewed)
             return redirect(link(f"{place.dataset_path()}/versions/{version['version']}", published=1))
         except AxError as error:
