@@ -329,9 +329,10 @@ declare
     counted record;
 begin
     for counted in
-        select org_id, dataset_id, count(*) filter (where split = 'train') as train,
-            count(*) filter (where split = 'validation') as validation, count(*) filter (where split = 'test') as test
-        from changed where active group by org_id, dataset_id
+        select org_id, dataset_id, count(*) filter (where active and split = 'train') as train,
+            count(*) filter (where active and split = 'validation') as validation,
+            count(*) filter (where active and split = 'test') as test
+        from changed group by org_id, dataset_id
     loop
         update drafts
         set train = train + sign * counted.train, validation = validation + sign * counted.validation,

@@ -29,7 +29,7 @@ create table drafts (
     train int not null default 0,
     validation int not null default 0,
     test int not null default 0,
-    revision bigint not null default 0,  -- Grows whenever the active cases change.
+    revision bigint not null default 0,  -- Grows whenever a case is written.
     blind_test_edit boolean not null default false,  -- A blind credential wrote a test case, and nobody has reviewed it.
     era_room int not null default 0,  -- How many more changed cases can be published before a new era starts.
     primary key (org_id, dataset_id),
@@ -114,9 +114,10 @@ declare
     counted record;
 begin
     for counted in
-        select org_id, dataset_id, count(*) filter (where split = 'train') as train,
-            count(*) filter (where split = 'validation') as validation, count(*) filter (where split = 'test') as test
-        from changed where active group by org_id, dataset_id
+        select org_id, dataset_id, count(*) filter (where active and split = 'train') as train,
+            count(*) filter (where active and split = 'validation') as validation,
+            count(*) filter (where active and split = 'test') as test
+        from changed group by org_id, dataset_id
     loop
         update drafts
         set train = train + sign * counted.train, validation = validation + sign * counted.validation,

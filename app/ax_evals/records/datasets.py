@@ -11,7 +11,7 @@ Split = Literal["train", "validation", "test"]
 HeldOut = Annotated[int, Meaning("Hidden test cases that this reply leaves out")]
 Erased = Annotated[bool, Meaning("Only there if an admin has destroyed its content")]
 SPLITS: tuple[Split, ...] = get_args(Split)
-DraftRevision = Annotated[int, Meaning("Grows whenever the draft's active cases change")]
+DraftRevision = Annotated[int, Meaning("Grows whenever the draft's cases change")]
 
 
 class SplitCounts(TypedDict):

@@ -60,3 +60,13 @@ def test_a_redacted_row_of_the_draft_is_skipped_though_it_says_whether_it_is_act
     rows = api.rows("dataset_cases", fields=["split", "tags", "active"])
     assert rows[0]["active"]
     assert api.record("dataset_cases_import", lines=rows, sync=True)["skipped"] == 1
+
+
+def test_an_import_refuses_a_draft_that_changed_since_it_was_reviewed(api):
+    api = api.with_dataset([case("a")])
+    for change in (case("a", expected=1), case("b", active=False), case("b", active=False, expected=1)):
+        stale = {"expected_draft_revision": api.record("dataset_get")["draft_revision"]}
+        api.call("dataset_cases_upsert", cases=[change], overwrite=True)
+        assert api.refusal("dataset_cases_import", lines=[case("b")], sync=True, **stale).code == "Aborted"
+    current = {"expected_draft_revision": api.record("dataset_get")["draft_revision"]}
+    assert api.record("dataset_cases_import", lines=[case("b")], sync=True, **current)["updated"] == 1

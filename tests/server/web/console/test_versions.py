@@ -78,3 +78,9 @@ def test_changes_are_counted_from_the_last_version_with_a_snapshot(api, visitor)
     api.call("dataset_cases_upsert", cases=[case("b")])
     page = visitor.get(f"{dataset_path(api)}/publish").text
     assert all(words in page for words in ("Publish version 3", "Changes since version 1", "1 added, 0 changed"))
+
+
+def test_a_form_that_names_no_revision_publishes_nothing(api, visitor):
+    api = api.with_dataset([case("a")])
+    assert visitor.post(f"{dataset_path(api)}/publish", version=1).status_code == 409
+    assert api.rows("dataset_versions") == []

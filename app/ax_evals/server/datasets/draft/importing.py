@@ -21,8 +21,8 @@ from ax_evals.server.core.db.session import as_shape
 from ax_evals.server.core.fields import Label, Tags
 from ax_evals.server.core.operation import operation
 from ax_evals.server.core.pacing import paced
-from ax_evals.server.datasets.datasets import lock_draft
 from ax_evals.server.datasets.draft.editing import BulkWrite
+from ax_evals.server.datasets.draft.revision import ExpectedRevision, lock_reviewed_draft
 from ax_evals.server.datasets.draft.store import Incoming, NewCase, upsert_cases
 from ax_evals.server.heldout.redaction import MARKER
 from ax_evals.server.settings import Settings
@@ -35,6 +35,7 @@ _PROBLEMS_SHOWN = 100
 class CasesImport(BulkWrite):
     sync: Annotated[bool, Field(description="Overwrite, and deactivate the cases that the file lacks")] = False
     dry_run: Annotated[bool, Field(description="Count what would change, and change nothing")] = False
+    expected_draft_revision: ExpectedRevision = None
 
 
 class RedactedRow(Values):
@@ -60,7 +61,7 @@ async def dataset_cases_import(call: Call, args: CasesImport) -> Record[ImportCo
     present for sync."""
     if call.upload is None:
         raise InvalidArgument("The cases go in the request's body, as JSON Lines.")
-    await lock_draft(call)
+    await lock_reviewed_draft(call, args.expected_draft_revision, "imported")
     await call.execute("import_begin")
     counts: Counter[str] = Counter()
 

@@ -41,8 +41,8 @@ async def publish(place: Place) -> Response:
         notes = str(fields.get("notes", "")).replace("\r\n", "\n")
         try:
             values = {"version": fields.get("version"), "notes": notes or None}
-            # No draft has so high a revision, so a form that names none publishes nothing.
-            reviewed = fields.get("draft_revision") or 2**53
+            if not (reviewed := fields.get("draft_revision")):
+                raise Aborted("The form does not say which draft was reviewed.")
             version = await place.record("dataset_publish", values=values, expected_draft_revision=reviewed)
             return redirect(link(f"{place.dataset_path()}/versions/{version['version']}", published=1))
         except AxError as error:

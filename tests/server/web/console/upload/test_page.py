@@ -15,6 +15,7 @@ from tests.support.cli import Ax
 from tests.support.console import SignedIn, dataset_path, previewed
 from tests.support.people import Visitor, notice
 from tests.support.processes import Server, query, wait_until
+from tests.support.request_role import refusal_after_waiting
 from tests.support.tenants import Org, case
 from tests.support.world import World, marked_places
 
@@ -189,6 +190,17 @@ def test_an_edit_made_while_the_file_is_read_is_not_replaced(server, api, visito
             parser.resume()
     assert "changed after the preview" in notice(answer.result())
     assert [row["input"] for row in api.rows("dataset_cases")] == ["question a", "question b"]
+
+
+def test_an_edit_that_the_import_waits_for_is_not_replaced(server, api, visitor):
+    api = api.with_dataset([case("a")])
+    path, answers = upload_path(api), []
+    form = previewed(visitor, path, SMALL, existing="replace")
+    edit = "update cases set active = false"
+    assert refusal_after_waiting(server, api, edit, lambda: answers.append(visitor.post(path, **form))) is None
+    assert [row["input"] for row in api.rows("dataset_cases", include_inactive=True)] == ["question a"]
+    assert "changed after the preview" in notice(answers[0])
+    assert "Import into the draft" in answers[0].text
 
 
 def test_a_proxys_error_is_not_taken_to_mean_that_nothing_was_imported(api, visitor, tab):

@@ -5,6 +5,7 @@ The server keeps nothing between the two. The browser sends the file each time, 
 
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from dataclasses import dataclass
 from tempfile import TemporaryFile
 from typing import IO
@@ -82,27 +83,31 @@ async def _preview_or_import(place: Place, choices: Choices, preview: Preview) -
         found.samples = await _safe_samples(place, found.samples)
         if found.problem:
             raise InvalidArgument(found.problem)
-        # Reading the file can take minutes, and an edit made meanwhile must not be replaced unseen.
-        revision = (await place.record("dataset_get"))["draft_revision"]
         basis = [found.digest, upload.filename, options, choices.existing, choices.allow_split_change]
-        current = fingerprint(repr([*basis, revision]))
-        for_real = wants_import and field(place.request, "previewed") == current
+        # Reading the file can take minutes, so the draft's revision is read after it.
+        revision = await _draft_revision(place)
         try:
-            counts = await _import(place, lines, choices, dry_run=not for_real)
+            if wants_import and field(place.request, "previewed") == fingerprint(repr([*basis, revision])):
+                with suppress(Aborted):
+                    return await _import(place, lines, choices, reviewed=revision)
+                revision = await _draft_revision(place)
+            counts = await _import(place, lines, choices, reviewed=None)
         except AxError as error:
             if error.lines:
                 found.bad_rows = await _located(place, upload, choices, error.lines)
                 raise InvalidArgument("Some rows are bad, so nothing was imported.") from None
             raise _reworded(error) from None
-    if for_real:
-        return counts
     if counts["updated"] and choices.existing == "keep":
         differing = counted(counts["updated"], "case")
         raise AlreadyExists(f"The draft has other values for {differing} here. To go on, choose “Replace them”.")
-    preview.counts, preview.fingerprint = counts, current
+    preview.counts, preview.fingerprint = counts, fingerprint(repr([*basis, revision]))
     if wants_import:
         raise Aborted(_STALE)
     return None
+
+
+async def _draft_revision(place: Place) -> int:
+    return int((await place.record("dataset_get"))["draft_revision"])
 
 
 def _accepted_file(place: Place) -> UploadFile:
@@ -129,7 +134,10 @@ async def _safe_samples(place: Place, samples: list[Payload]) -> list[Payload]:
     return safe
 
 
-async def _import(place: Place, lines: IO[bytes], choices: Choices, *, dry_run: bool) -> Payload:
+async def _import(place: Place, lines: IO[bytes], choices: Choices, *, reviewed: int | None) -> Payload:
+    """Only a draft whose revision was reviewed is written to. Without one, this is a dry run."""
+    dry_run = reviewed is None
+
     async def chunks() -> AsyncIterator[bytes]:
         lines.seek(0)
         while chunk := await asyncio.to_thread(lines.read, _CHUNK_BYTES):
@@ -141,6 +149,7 @@ async def _import(place: Place, lines: IO[bytes], choices: Choices, *, dry_run: 
         "sync": choices.existing == "sync",
         "allow_split_change": choices.allow_split_change,
         "dry_run": dry_run,
+        "expected_draft_revision": reviewed,
     }
     service = place.request.state["service"]
     answer = await service.upload(place.caller, service.operations["dataset_cases_import"], place.ids | flags, chunks())
