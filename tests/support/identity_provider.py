@@ -32,6 +32,7 @@ class Provider(ScriptedServer):
         self.url = f"http://localhost:{self.server_port}"
         self.env = {"AX_OIDC_ISSUER": self.url, "AX_OIDC_CLIENT_ID": CLIENT_ID, "AX_OIDC_CLIENT_SECRET": CLIENT_SECRET}
         self.key, self.people, self.codes, self.access_tokens = new_key(), {}, {}, {}
+        self.discovery = {}
         self.otherwise = self._answer
 
     def subject(self, email, verified=True, subject=None, *, id_token=None, key=None):
@@ -63,7 +64,7 @@ class Provider(ScriptedServer):
                 endpoints = {
                     f"{name}_endpoint": f"{self.url}/{name}" for name in ("authorization", "token", "userinfo")
                 }
-                return _json({"issuer": self.url, "jwks_uri": f"{self.url}/keys", **endpoints})
+                return _json({"issuer": self.url, "jwks_uri": f"{self.url}/keys", **endpoints, **self.discovery})
             case "/keys":
                 return _json(KeySet([self.key]).as_dict(private=False))
             case "/authorization" if form:

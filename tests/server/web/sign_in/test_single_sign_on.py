@@ -4,7 +4,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from tests.support.browser import chromium, new_tab, tab  # noqa: F401
-from tests.support.identity_provider import new_key
+from tests.support.identity_provider import Provider, new_key
 from tests.support.people import ALL_SCOPES, PASSWORD, Person, Visitor, invite, leads_to, notice, short
 from tests.support.processes import Server, query
 from tests.support.tenants import Org, unique
@@ -188,6 +188,22 @@ def test_a_form_is_confirmed_by_a_fresh_visit_to_the_provider_as_the_same_person
     tab.get_by_role("button", name="Send the form").click()
     tab.locator("#token").wait_for()
     assert tab.get_by_role("row").filter(has_text="typed before leaving").count() == 1
+
+
+@pytest.mark.parametrize(
+    ("claims", "setting", "confirmed"),
+    [(["sub", "auth_time"], "", False), (["sub", "auth_time"], "false", True), (["sub"], "", True)],
+)
+def test_an_answer_without_auth_time_signs_in_but_confirms_only_if_excused(server, org, claims, setting, confirmed):
+    with Provider() as provider:
+        provider.discovery = {"claims_supported": claims}
+        subject = provider.subject(Person.create(org).email, id_token={"auth_time": None})
+        with Server(provider.env | {"AX_OIDC_REQUIRE_AUTH_TIME": setting}, database_url=server.database_url) as other:
+            visitor = Visitor(other.url)
+            assert sign_on(visitor, subject).status_code == 303
+            away = visitor.post("/account/tokens", confirm_way="sso", name="laptop", confirm_password="")
+            back = visitor.get(visitor.through_provider(away, subject))
+    assert ("confirm_proof" in back.text, "AX_OIDC_REQUIRE_AUTH_TIME" in back.text) == (confirmed, not confirmed)
 
 
 def test_a_proof_from_the_provider_is_good_once_and_for_its_own_form(server, provider, org):

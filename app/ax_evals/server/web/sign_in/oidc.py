@@ -8,6 +8,7 @@ from typing import Any
 
 from ax_evals.errors import Unavailable
 from ax_evals.server.core.logs import log
+from ax_evals.server.web.sign_in import freshness
 from ax_evals.server.web.sign_in.email_claims import verified_email, why_unverified
 from ax_evals.server.web.sign_in.settings import sign_in_settings
 
@@ -21,7 +22,6 @@ class Person:
     verified_email: str | None
     why_unverified: str  # What to tell them, if there is no verified address.
     name: str | None
-    checked_at: float | None  # When the provider last had them prove who they are, if it says.
 
 
 @cache
@@ -53,8 +53,8 @@ def _asking_the_provider() -> Iterator[None]:
 
 
 async def authorization_url(redirect_uri: str, state: str, *, afresh: bool, nonce: str, code_verifier: str) -> str:
-    """`afresh` asks the provider to check the person again, though they are signed in there (OIDC Core 3.1.2.1)."""
-    again = {"prompt": "login", "max_age": "0"} if afresh else {}
+    """`afresh` asks the provider to check the person again, though they are signed in there."""
+    again = freshness.parameters(sign_in_settings()) if afresh else {}
     with _asking_the_provider():
         asked = await _provider().create_authorization_url(
             redirect_uri, state=state, nonce=nonce, code_verifier=code_verifier, **again
@@ -62,7 +62,10 @@ async def authorization_url(redirect_uri: str, state: str, *, afresh: bool, nonc
         return str(asked["url"])
 
 
-async def identify(redirect_uri: str, code: str, *, nonce: str, code_verifier: str) -> Person:
+async def identify(
+    redirect_uri: str, code: str, *, checked_since: float | None, nonce: str, code_verifier: str
+) -> Person:
+    """With `checked_since`, the person must have proved who they are to the provider after that time."""
     with _asking_the_provider():
         provider = _provider()
         token = await provider.fetch_access_token(redirect_uri, code=code, code_verifier=code_verifier)
@@ -73,11 +76,14 @@ async def identify(redirect_uri: str, code: str, *, nonce: str, code_verifier: s
         if not (settled and "email" in claims) and "userinfo_endpoint" in provider.server_metadata:
             profile = await provider.userinfo(token=token)
         name = profile.get("name")
-        return Person(
+        person = Person(
             issuer=claims["iss"],
             subject=str(claims["sub"]),
             verified_email=verified_email(claims, profile, domains),
             why_unverified=why_unverified(claims, profile),
             name=name[:200] if isinstance(name, str) and name.isprintable() else None,
-            checked_at=claims.get("auth_time"),
         )
+    if checked_since is not None:
+        required = freshness.requires_auth_time(sign_in_settings(), provider.server_metadata)
+        freshness.check(claims.get("auth_time"), checked_since, required=required)
+    return person

@@ -19,6 +19,11 @@ class SignInSettings(Environment):
     oidc_client_id: str | None = None
     oidc_client_secret: str | None = Field(None, repr=False)
     oidc_owned_domains: Annotated[frozenset[str], NoDecode] = frozenset()
+    oidc_require_auth_time: bool | None = None
+
+    @property
+    def is_google(self) -> bool:
+        return urlsplit(self.oidc_issuer or "").hostname == "accounts.google.com"
 
     @field_validator("oidc_issuer")
     @classmethod
@@ -44,7 +49,7 @@ class SignInSettings(Environment):
             raise ValueError("single sign-on needs both AX_OIDC_ISSUER and AX_OIDC_CLIENT_ID")
         if not (self.password_sign_in or self.oidc_issuer):
             raise ValueError("AX_PASSWORD_SIGN_IN can be false only with AX_OIDC_ISSUER set")
-        if self.oidc_owned_domains and urlsplit(self.oidc_issuer or "").hostname == "accounts.google.com":
+        if self.oidc_owned_domains and self.is_google:
             raise ValueError("remove AX_OIDC_OWNED_DOMAINS: anyone can open a Google account under any address")
         return self
 

@@ -1,7 +1,7 @@
 """Single sign-on: sends a browser to the identity provider, and finds the account of the person who comes back."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from secrets import token_urlsafe
 
@@ -17,8 +17,6 @@ from ax_evals.server.web.state import Request
 
 CALLBACK_PATH = "/login/sso/callback"
 STARTS_A_MINUTE = 300
-# How long ago the provider may have checked the person, with room for its clock to differ.
-_FRESH_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -28,6 +26,7 @@ class WaitingForm:
     action: str
     fields: list[tuple[str, str]]
     user_id: str | None  # Whose session stays as it is. With None, the visit signs in.
+    since: float = field(default_factory=time.time)
 
 
 @dataclass(frozen=True)
@@ -92,7 +91,8 @@ async def finish(request: Request) -> Arrival:
     try:
         if not (code := request.query_params.get("code")):
             raise PermissionDenied("The identity provider did not sign you in.")
-        person = await oidc.identify(redirect_uri, code, **_secrets(request, state))
+        since = waiting.since if waiting else None
+        person = await oidc.identify(redirect_uri, code, checked_since=since, **_secrets(request, state))
         return Arrival(flow["next_path"], waiting, await _receive(request, person, flow, waiting))
     except AxError as error:
         if waiting is None:
@@ -101,8 +101,6 @@ async def finish(request: Request) -> Arrival:
 
 
 async def _receive(request: Request, person: oidc.Person, flow: Row, waiting: WaitingForm | None) -> str:
-    if waiting and person.checked_at is not None and person.checked_at < time.time() - _FRESH_SECONDS:
-        raise PermissionDenied("The identity provider did not ask you to sign in again.")
     async with request.state["service"].database.transaction("ax_auth") as session:
         if waiting and waiting.user_id:
             if waiting.user_id != await session.value("sso_user", issuer=person.issuer, subject=person.subject):
