@@ -3,13 +3,7 @@
 select r.case_key, r.trial, r.split, r.status, r.scores, r.output::json, r.error::json, r.latency_ms, r.cost_usd,
     r.tokens, r.assertions::json, r.events::json, r.status is null as redacted_held_out, r.erased,
     case when exists (select from labels where dataset_id = run.dataset_id and case_key = r.case_key offset 0) then (
-        select array_to_json(array_agg(l)) from (
-            select l.passed, l.category, l.comment,
-                (select coalesce(u.email, u.name) from users u where u.id = l.user_id) as author,
-                rfc3339(l.created_at) as created_at
-            from (select * from results where run_id = :run_id and case_key = r.case_key and trial = r.trial offset 0) seen,
-                lateral (select * from labels_of(run.dataset_id, :run_id, r.case_key, r.trial, seen.body_digest) offset 0) l
-        ) l
+        select array_to_json(array_agg(l)) from ({{run_labels}} and seen.case_key = r.case_key and seen.trial = r.trial) l
     ) end as labels
 from (select dataset_id from runs where id = :run_id offset 0) run, (
     select r.*, content.*, coalesce(sum(bytes) over (rows between unbounded preceding and 1 preceding), 0) as bytes_before

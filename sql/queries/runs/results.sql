@@ -74,8 +74,13 @@ select octet_length(assertions) as assertions_bytes, octet_length(events) as eve
     case when octet_length(events) <= :most then events end as events
 from result_contents where run_id = :run_id and case_key = :case_key and trial = :trial;
 
--- name: result_labels
+-- name: run_labels
+-- Each result's labels come newest first.
 select l.passed, l.category, l.comment, (select coalesce(u.email, u.name) from users u where u.id = l.user_id) as author,
     rfc3339(l.created_at) as created_at
-from (select * from results where run_id = :run_id and case_key = :case_key and trial = :trial offset 0) r,
-    lateral (select * from labels_of(:dataset_id, :run_id, r.case_key, r.trial, r.body_digest) limit :limit) l;
+from (select dataset_id from runs where id = :run_id offset 0) its_run, results seen,
+    lateral (select * from labels_of(its_run.dataset_id, :run_id, seen.case_key, seen.trial, seen.body_digest) offset 0) l
+where seen.run_id = :run_id;
+
+-- name: result_labels
+{{run_labels}} and seen.case_key = :case_key and seen.trial = :trial limit :limit;
