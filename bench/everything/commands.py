@@ -154,6 +154,9 @@ COMMANDS = {
     "datasets import": Command(_import_cases, sized=True),
     "datasets reveal": Command(_given(*_DATASET, "--version", VERSION)),
     "datasets publish": Command(_publish_edits, sized=True, prints="sha256:"),
+    "datasets restore": Command(
+        lambda site, _: ("--dataset", site.edited_dataset().ids["dataset_id"], "--yes"), sized=True, prints="Restored"
+    ),
     "run": Command(
         _given("--task", "builtins:repr", "--grader", "exact", *_DATASET, "--version", VERSION),
         sized=True,

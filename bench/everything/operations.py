@@ -158,6 +158,11 @@ OPERATIONS: dict[str, Entry] = {
     "dataset_version_case_get": Entry(lambda site: {"version": VERSION, "case_key": site.a_case["case_key"]}),
     "dataset_case_keys": Entry(given(version=VERSION, page_size=1000)),
     "dataset_publish, 1% changed": Entry(_publish_edits, grows=True),
+    "dataset_draft_restore, 1% changed": Entry(
+        lambda site: {"dataset_id": site.edited_dataset().ids["dataset_id"], "version": 1},
+        grows=True,
+        holds=lambda site, answer: answer["record"]["restored"] == len(site.cases[::100]),
+    ),
     "dataset_versions": Entry(),
     "dataset_version_find": Entry(),
     "dataset_version_get": Entry(lambda site: {"id": site.caller.record("dataset_version_find")["id"]}),

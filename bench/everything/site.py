@@ -109,6 +109,13 @@ class Site:
     def next_version(self) -> int:
         return int(self.caller.record("dataset_get")["latest_version"]) + 1
 
+    def edited_dataset(self) -> Caller:
+        """A new one, whose draft differs by 1% from its only version."""
+        there = self.new_dataset(filled=True)
+        there.call("dataset_publish", values={"version": 1})
+        there.call("dataset_cases_import", lines=json_lines(edited(self.cases)), overwrite=True)
+        return there
+
     def edit(self) -> None:
         """Changes 1% of the draft."""
         self.caller.call("dataset_cases_import", lines=json_lines(edited(self.cases)), overwrite=True)

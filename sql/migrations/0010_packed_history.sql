@@ -1098,3 +1098,116 @@ from runs run, lateral (
     group by case_key, split, body_digest
 ) r
 where run.status <> 'running' group by run.org_id, run.dataset_id, test_version, case_key, body_digest;
+
+-- Gives the draft's cases the values that a version holds, and deactivates those that it lacks. With test_only, it
+-- touches only the cases that are test cases on either side. A case points at the version's content again, so
+-- nothing hidden is copied or returned.
+create function restore_draft(dataset uuid, number int, test_only boolean, out restored int, out deactivated int)
+language plpgsql security definer set search_path = ax, pg_temp as $$
+declare
+    org constant uuid := evals_org();
+    its_edition int;
+    differing text[];
+    added tid[];
+begin
+    perform require_trust('Restoring the draft');
+    its_edition := edit_draft(dataset);
+    if not exists (select from versions where org_id = org and dataset_id = dataset and version = number and has_snapshot) then
+        perform refuse('FailedPrecondition', 'Only a version with a snapshot can be restored.');
+    end if;
+
+    select array_agg(case_key) filter (where s.digest is not null), array_agg(address) filter (where s.digest is null)
+    into differing, added
+    from snapshot(org, dataset, number) s
+    full join (select ctid as address, * from cases where org_id = org and dataset_id = dataset) c using (case_key)
+    where s.digest is distinct from case when c.active then c.digest end
+        and (not test_only or 'test' in (s.split, c.split));
+
+    update cases set active = false, edition = its_edition, updated_at = moment_after(updated_at) where ctid = any (added);
+    get diagnostics deactivated = row_count;
+    -- No case ever leaves the draft, so every row conflicts. A conflict is found through the key, unlike a join.
+    insert into cases as c (
+        org_id, dataset_id, edition, content_id, case_key, folded_key, split, tags, active, has_metadata,
+        digest, body_digest, input_digest, normal_input_digest, expected_digest
+    )
+    select org, dataset, its_edition, content_id, case_key, '', split, tags, true,
+        (select metadata <> '{}' from case_contents where org_id = org and id = s.content_id),
+        digest, body_digest, input_digest, normal_input_digest, expected_digest
+    from unnest(differing) wanted, lateral (select * from snapshot(org, dataset, number) where case_key = wanted offset 0) s
+    on conflict (org_id, dataset_id, case_key) do update
+    set edition = excluded.edition, updated_at = moment_after(c.updated_at),
+        split = excluded.split, tags = excluded.tags, active = true, digest = excluded.digest,
+        content_id = excluded.content_id, has_metadata = excluded.has_metadata, body_digest = excluded.body_digest,
+        input_digest = excluded.input_digest, normal_input_digest = excluded.normal_input_digest,
+        expected_digest = excluded.expected_digest;
+    get diagnostics restored = row_count;
+
+    perform accept_test_edits(dataset);
+    insert into audit_log (action, details) values ('draft_restored', json_build_object(
+        'dataset_id', dataset, 'version', number, 'test_only', test_only, 'restored', restored, 'deactivated', deactivated
+    ));
+end $$;
+revoke execute on function restore_draft from public;
+grant execute on function restore_draft to ax_request;
+
+-- Its refusal names the way to undo a blind credential's edits.
+create or replace function start_wear() returns trigger language plpgsql security definer set search_path = ax, pg_temp as $$
+declare
+    previous versions;
+    worn test_wear;
+    replaces_scored boolean;
+    -- Otherwise a blind credential's edits would go out with the next trusted publish, such as CI's.
+    unvouched constant boolean := not is_trusted() or new.has_snapshot and (
+        select blind_test_edit from drafts where org_id = new.org_id and dataset_id = new.dataset_id
+    );
+    wear test_wear := (new.org_id, new.dataset_id, new.version, null, 0, 0);
+begin
+    -- Publishing and a run's first test result take turns here, so neither can slip past the other.
+    perform from datasets where org_id = new.org_id and id = new.dataset_id for no key update;
+    select * into previous from versions
+    where org_id = new.org_id and dataset_id = new.dataset_id and version < new.version and has_snapshot
+        and (new.has_snapshot or not is_trusted())
+    order by version desc limit 1;
+    replaces_scored := unvouched and exists (
+        select from test_wear
+        where org_id = new.org_id and dataset_id = new.dataset_id and version >= coalesce(previous.version, 0)
+            and run_count > 0
+    );
+
+    if new.has_snapshot then
+        select * into worn from test_wear
+        where org_id = new.org_id and dataset_id = new.dataset_id and version = previous.version;
+
+        if previous.test_hash = new.test_hash and not isempty(worn.shares_with) then
+            wear.shares_with := worn.shares_with + int4multirange(int4range(previous.version, new.version + 1));
+            wear.run_count := worn.run_count;
+        else
+            wear.shares_with := versions_sharing_test_inputs(new.org_id, new.dataset_id, new.version);
+            select coalesce(sum(own_runs), 0) into wear.run_count from test_wear other
+            where org_id = new.org_id and dataset_id = new.dataset_id and wear_together(wear, other);
+            if unvouched and (replaces_scored or wear.run_count > 0) and exists (
+                select from (
+                    select * from snapshot(new.org_id, new.dataset_id, previous.version)
+                    union all
+                    select * from snapshot(new.org_id, new.dataset_id, new.version)
+                ) both_versions
+                where split = 'test' group by case_key, body_digest having count(*) = 1
+            ) then
+                perform require_trust('The draft changes a test split that has been scored. Publishing it');
+                perform refuse('FailedPrecondition',
+                    'The draft changes a test split that has been scored, and a credential without heldout:reveal has '
+                    'edited its test cases. Nothing was published.', 'expected_draft_revision',
+                    'Have a person review dataset_diff, then give its draft_revision as expected_draft_revision. '
+                    'To undo the edits, they can run `ax datasets restore --test-only` (dataset_draft_restore over HTTP).');
+            end if;
+        end if;
+        update drafts set blind_test_edit = false where org_id = new.org_id and dataset_id = new.dataset_id;
+    elsif replaces_scored and not exists (
+        select from versions where org_id = new.org_id and dataset_id = new.dataset_id and version > new.version
+    ) then
+        -- Runs score the latest version by default, and one without a snapshot takes any results and has no wear.
+        perform require_trust('Registering a version above one whose test split has been scored');
+    end if;
+    insert into test_wear select wear.*;
+    return null;
+end $$;

@@ -124,7 +124,8 @@ begin
                 perform refuse('FailedPrecondition',
                     'The draft changes a test split that has been scored, and a credential without heldout:reveal has '
                     'edited its test cases. Nothing was published.', 'expected_draft_revision',
-                    'Have a person review dataset_diff, then give its draft_revision as expected_draft_revision.');
+                    'Have a person review dataset_diff, then give its draft_revision as expected_draft_revision. '
+                    'To undo the edits, they can run `ax datasets restore --test-only` (dataset_draft_restore over HTTP).');
             end if;
         end if;
         update drafts set blind_test_edit = false where org_id = new.org_id and dataset_id = new.dataset_id;

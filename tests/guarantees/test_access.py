@@ -12,6 +12,7 @@ from tests.support.world import EVERY_SCOPE, World
 
 ROLES = ("viewer", "member", "admin")
 LEAST_ROLE = {None: "viewer", "evals:read": "viewer", "org:admin": "admin"}
+ALSO_NEEDED = {"dataset_draft_restore": ["heldout:reveal"]}
 TOOLS = [name for name, operation in operations().items() if operation.tool]
 IN_AN_ORGANIZATION = [name for name in operations() if "org_id" in properties(name)]
 ON_EVAL_DATA = [name for name in operations() if name.startswith(("agent_", "eval_", "dataset_"))]
@@ -45,7 +46,8 @@ def test_no_call_works_without_a_valid_token(world, name):
 @pytest.mark.parametrize("name", operations())
 def test_the_least_role_and_scope_are_enough(world, user, name):
     # Administration may hand out scopes, and a credential can give only those that it has.
-    caller = user(least_role(name), (sample_of(name).scope,) if name in ON_EVAL_DATA else EVERY_SCOPE)
+    least = (sample_of(name).scope, *ALSO_NEEDED.get(name, ()))
+    caller = user(least_role(name), least if name in ON_EVAL_DATA else EVERY_SCOPE)
     response = caller.post(name, **arguments_for(name, world, caller))
     assert response.status_code == sample_of(name).status, response.text
     if name in TOOLS:

@@ -177,6 +177,7 @@ def test_no_statement_moves_the_score_without_the_right(server, world, blind):
         *(f"update {table} set name = name || '-old'" for table in ("agents", "evals", "datasets")),
         """update evals set graders = '[{"name": "exact", "higher_is_better": false}]'""",
         f"select publish('{world.ids['dataset_id']}', 9, null, null)",
+        f"select restore_draft('{world.ids['dataset_id']}', 2, true)",
         "insert into versions (dataset_id, version, has_snapshot, test_hash) select id, 9, false, '' from datasets",
         new_run.format("trusted", "true"),
     ]

@@ -106,7 +106,7 @@ class Scene:
         return self.tab.locator(f'form[action$="{self.address}"], form[action*="{self.address}?"]').last
 
     def fill(self, **values):
-        if self.path.endswith("/delete"):
+        if self.path.endswith(("/delete", "/restore")):
             values["name_again"] = self.tab.get_by_text("Type its name").inner_text().partition(", ")[2]
         self.form.evaluate(FILL, VALID | ({"email": self.admin.email} if self.path == "/login" else {}) | values)
 

@@ -74,9 +74,9 @@ ADMITTED = {
     **{f"GET {DATASET}{page}": VIEWERS for page in ("", "/new", "/case", "/download", "/publish")},
     **{f"GET {DATASET}{page}": VIEWERS for page in ("/reveals", "/versions", "/erase")},
     f"POST {DATASET}/erase": ADMINS,
-    **{f"GET {VERSION}{page}": VIEWERS for page in ("", "/case", "/changes", "/reveal")},
+    **{f"GET {VERSION}{page}": VIEWERS for page in ("", "/case", "/changes", "/reveal", "/restore")},
     **{f"POST {DATASET}{page}": MEMBERS for page in ("/new", "/case", "/publish")},
-    f"POST {VERSION}/reveal": MEMBERS,
+    **{f"POST {VERSION}{page}": MEMBERS for page in ("/reveal", "/restore")},
     **{f"GET {page}": VIEWERS for page in AUTHORING},
     **{f"POST {page}": MEMBERS for page in AUTHORING},
 }

@@ -1,7 +1,8 @@
 """The server's errors name its own arguments and tools. Where it says which argument, `ax` names flags and commands."""
 
-from ax_evals.errors import AxError, NotFound
+from ax_evals.errors import AxError, FailedPrecondition, NotFound
 
+UNDO_TEST_EDITS = "To undo those edits, run `ax datasets restore --test-only`."
 _NOT_FOUND = {
     "agent_id": "--agent matches no agent in this organization. `ax agents list` shows them.",
     "eval_id": "--eval matches no eval of this agent. `ax evals list` shows them.",
@@ -21,6 +22,8 @@ _ADVICE = {
 def in_cli_words(error: AxError) -> str:
     if isinstance(error, NotFound) and error.argument in _NOT_FOUND:
         return _NOT_FOUND[error.argument]
+    if isinstance(error, FailedPrecondition) and error.argument == "expected_draft_revision":
+        return f"{error.problem} {_ADVICE[error.argument]} {UNDO_TEST_EDITS}"
     if error.argument in _ADVICE:
         return f"{error.problem} {_ADVICE[error.argument]}"
     return error.message

@@ -68,6 +68,7 @@ for parent, name, target, summary in (
         "Import cases from JSONL, JSON, CSV, TSV, YAML, xlsx or Parquet.",
     ),
     (datasets, "publish", "datasets.manage:publish", "Publish the draft as a version."),
+    (datasets, "restore", "datasets.restoring:restore", "Put the draft back as a version has it."),
     (datasets, "reveal", "datasets.manage:reveal", "Record a reveal of a version's test split."),
     (datasets, "pull", "datasets.pull:pull", "Download a version and pin it in ax.lock."),
     (datasets, "verify", "datasets.pull:verify", "Check pulled files against ax.lock, offline."),

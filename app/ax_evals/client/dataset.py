@@ -13,7 +13,7 @@ from ax_evals.client.connection import KEYS_PAGE_SIZE, Connection
 from ax_evals.client.records import Case, ImportCounts, Record, checked
 from ax_evals.client.run import Run
 from ax_evals.errors import FailedPrecondition, InvalidArgument
-from ax_evals.records.datasets import CaseKey, Reveal, Version
+from ax_evals.records.datasets import CaseKey, Restoration, Reveal, Version
 from ax_evals.records.datasets import Dataset as DatasetRecord
 from ax_evals.records.runs import Run as RunRecord
 
@@ -79,6 +79,12 @@ class DatasetVersion:
     def reveal(self, reason: str | None = None) -> Reveal:
         """Records, for good, that this user has seen the test split."""
         return self.client.record("dataset_reveal", Reveal, **self.address, reason=reason)
+
+    def restore_draft(self, *, test_only: bool = False, reviewed: int | None = None) -> Restoration:
+        """Puts the draft's cases, or only its test cases, back as they are in this version. It needs no reveal."""
+        return self.client.record(
+            "dataset_draft_restore", Restoration, **self.address, test_only=test_only, expected_draft_revision=reviewed
+        )
 
     def evaluate(
         self,

@@ -131,6 +131,7 @@ class DiffPage(TypedDict):
     nextPageToken: PageToken
     counts: ChangeCounts
     draft_revision: NotRequired[DraftRevision]
+    blind_test_edit: NotRequired[Annotated[bool, Meaning("A blind credential has edited the draft's test cases")]]
 
 
 # In the order listed, the gravest first.
@@ -159,6 +160,11 @@ class Reveal(TypedDict):
     client_id: str | None
     reason: str | None
     created_at: str
+
+
+class Restoration(TypedDict):
+    restored: Annotated[int, Meaning("Cases given the version's values again")]
+    deactivated: Annotated[int, Meaning("Cases that the version lacks")]
 
 
 class Erasure(TypedDict):

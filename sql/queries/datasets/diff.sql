@@ -1,3 +1,6 @@
+-- name: draft_state
+select revision as draft_revision, blind_test_edit from drafts where dataset_id = :dataset_id;
+
 -- name: later_cases
 {{snapshot version=to_version}};
 

@@ -136,3 +136,10 @@ def dataset_check(world):
 @probe
 def dataset_check(world):
     return [{"version": 2}]
+
+
+@sample("datasets:write")
+def dataset_draft_restore(world):
+    there = world.scratch(publish=True)
+    there.call("dataset_cases_import", lines=[world.case("a-train")], sync=True)
+    return there.ids | {"version": 1}

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from ax_evals.cli.advice import UNDO_TEST_EDITS
 from ax_evals.cli.options import InDataset
-from ax_evals.cli.output import plural, print_json, print_table, say
+from ax_evals.cli.output import plural, print_json, print_table, say, warn
 from ax_evals.cli.reports import DEFAULT_ROWS, RowLimit, fetch_report, unlisted
 from ax_evals.client import DatasetVersion
 from ax_evals.hashing import canon
@@ -54,6 +55,8 @@ def diff(
     say(f"Version {from_version} to {f'version {to_version}' if to_version else 'the draft'}: {counts}.")
     if found["rows"] and "draft_revision" in found:
         say(f"Draft revision: {found['draft_revision']}")
+    if found["rows"] and found.get("blind_test_edit"):
+        warn(f"A credential without heldout:reveal has edited the draft's test cases. {UNDO_TEST_EDITS}")
 
 
 def check(

@@ -30,9 +30,9 @@ async def dataset_diff(call: Call, args: Diff) -> DiffPage:
     pager = Pager.of(call, args)
     for version in filter(None, (args.from_version, args.to_version)):
         await require_snapshot(call, version)
-    revision = await call.value("draft_revision")
+    draft = await call.one("draft_state")
     # Which keys changed is known to every member. Their content is read for each page, under the policies.
-    key = (call.dataset_id, args.from_version, args.to_version, None if args.to_version else revision)
+    key = (call.dataset_id, args.from_version, args.to_version, None if args.to_version else draft["draft_revision"])
     counts, case_keys = await remembered(call, key, lambda: _changed_keys(call, args))
     start = bisect_right(case_keys, pager.after or "")
     rows = await call.rows(
@@ -44,10 +44,12 @@ async def dataset_diff(call: Call, args: Diff) -> DiffPage:
         **wanted_content(None),
     )
     changes = [_change(row) for row in rows]
-    page = pager.page(changes, lambda change: change["case_key"], beside=[counts, {"draft_revision": revision}])
+    page = pager.page(changes, lambda change: change["case_key"], beside=[counts, draft])
     diff: DiffPage = {"counts": counts, "rows": page["rows"], "nextPageToken": page["nextPageToken"]}
     if not args.to_version:
-        diff["draft_revision"] = revision
+        diff["draft_revision"] = draft["draft_revision"]
+        if draft["blind_test_edit"]:
+            diff["blind_test_edit"] = True
     return diff
 
 

@@ -159,7 +159,9 @@ def test_a_form_needs_its_csrf_token_and_more_than_a_viewer(server, route):
     world = World(server)
     admin, viewer = (SignedIn(server, user.user_id) for user in (world.admin, world.user("viewer")))
     path, form, before = address(route, world), valid_form(world), state(world)
-    if route.path.endswith("/delete"):
+    if route.path.endswith("/restore"):
+        path = address(route, world, version=1)
+    if route.path.endswith(("/delete", "/restore")):
         form["name_again"] = re.search(r"Type its name, ([^<]+)", admin.get(path).text)[1]
     if route.path.endswith("/settings") and "{run_id}" not in route.path:
         form["revision"] = re.search(r'name="revision" value="(\w+)"', admin.get(path).text)[1]

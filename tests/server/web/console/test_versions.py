@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 from tests.support.browser import assert_accessible
 from tests.support.console import dataset_path, eval_path
 from tests.support.people import confirm, leads_to
-from tests.support.tenants import case
+from tests.support.tenants import BLIND_SCOPES, case
 
 
 def test_a_reveal_asks_for_a_reason_and_leads_back_to_the_result(api, visitor, tab):
@@ -84,3 +84,25 @@ def test_a_form_that_names_no_revision_publishes_nothing(api, visitor):
     api = api.with_dataset([case("a")])
     assert visitor.post(f"{dataset_path(api)}/publish", version=1).status_code == 409
     assert api.rows("dataset_versions") == []
+
+
+def test_a_blind_edit_is_pointed_out_and_undone_without_a_reveal(org, api, visitor, tab):
+    api = api.with_dataset([case("k"), case("t", "test")], publish=True)
+    blind, name = org.user(scopes=BLIND_SCOPES).at(**api.ids), api.record("dataset_get")["name"]
+    blind.call("dataset_cases_upsert", cases=[case("t", "test", input="easy")], overwrite=True)
+    visitor.open(tab, f"{dataset_path(api)}/publish")
+    expect(tab.get_by_role("status")).to_contain_text("cannot see test cases")
+    tab.get_by_role("link", name="Restore the draft to version 1").click()
+    assert_accessible(tab)
+    tab.get_by_label("Only test cases").check()
+    blind.call("dataset_case_create", values=case("new"))
+    for typed, refusal in ((name, "changed after you opened"), ("another", "not its name")):
+        tab.get_by_label("Type its name").fill(typed)
+        tab.get_by_role("button", name="Restore the draft").click()
+        expect(tab.get_by_role("alert")).to_contain_text(refusal)
+        expect(tab.locator(".case h3 a")).to_have_text(["new", "t"])
+    tab.get_by_label("Type its name").fill(name)
+    tab.get_by_role("button", name="Restore the draft").click()
+    expect(tab.get_by_role("status")).to_contain_text("has been restored")
+    expect(tab.locator(".case h3 a")).to_have_text(["new"])
+    assert api.rows("dataset_reveals") == []

@@ -58,5 +58,6 @@ routes = [
     Route(_VERSION, versions.show_version),
     Route(f"{_VERSION}/case", versions.show_published_case),
     Route(f"{_VERSION}/changes", versions.show_changes),
+    Route(f"{_VERSION}/restore", versions.restore, methods=_FORM),
     Route(f"{_VERSION}/reveal", versions.reveal, methods=_FORM),
 ]

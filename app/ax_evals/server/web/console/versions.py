@@ -1,10 +1,12 @@
-"""A dataset's versions: publishing one, reading one, and revealing its test cases."""
+"""A dataset's versions: publishing one, reading one, restoring the draft to one, and revealing its test cases."""
 
 from starlette.responses import Response
 
 from ax_evals.errors import Aborted, AlreadyExists, AxError, InvalidArgument
 from ax_evals.server.core.operation import Payload
+from ax_evals.server.web.console.calls import require_role_for
 from ax_evals.server.web.console.forms.confirming import confirm
+from ax_evals.server.web.console.forms.reading import field
 from ax_evals.server.web.console.links import link
 from ax_evals.server.web.console.pages import redirect
 from ax_evals.server.web.console.place import Place, placed
@@ -15,6 +17,7 @@ _NOT_PUBLISHED: dict[type[AxError], str] = {
     Aborted: "The draft changed after you opened this page, so nothing was published. Review it again.",
     AlreadyExists: "Someone else published that version first, so nothing was published. Review the draft again.",
 }
+_NOT_RESTORED = "The draft changed after you opened this page, so nothing was restored. Look at its changes again."
 
 
 async def _version(place: Place) -> Payload:
@@ -33,6 +36,17 @@ async def _snapshot_before(place: Place, number: int) -> int | None:
     return None
 
 
+def _shown_revision(place: Place) -> object:
+    """A review of several pages dates from its first, so their links carry the revision that it showed."""
+    return place.query.get("reviewed") or place.dataset["draft_revision"]
+
+
+def _sent_revision(place: Place) -> str:
+    if not (reviewed := field(place.request, "draft_revision")):
+        raise Aborted("The form does not say which draft was reviewed.")
+    return reviewed
+
+
 @placed
 async def publish(place: Place) -> Response:
     number, notes, problem = (place.dataset["latest_version"] or 0) + 1, "", None
@@ -41,8 +55,7 @@ async def publish(place: Place) -> Response:
         notes = str(fields.get("notes", "")).replace("\r\n", "\n")
         try:
             values = {"version": fields.get("version"), "notes": notes or None}
-            if not (reviewed := fields.get("draft_revision")):
-                raise Aborted("The form does not say which draft was reviewed.")
+            reviewed = _sent_revision(place)
             version = await place.record("dataset_publish", values=values, expected_draft_revision=reviewed)
             return redirect(link(f"{place.dataset_path()}/versions/{version['version']}", published=1))
         except AxError as error:
@@ -52,13 +65,35 @@ async def publish(place: Place) -> Response:
         "datasets/publish.html",
         problem.status if problem else 200,
         number=number,
-        # A review of several pages dates from its first, so their links carry the revision that it showed.
-        reviewed=place.query.get("reviewed") or place.dataset["draft_revision"],
+        reviewed=_shown_revision(place),
         notes=notes,
         problem=problem and _NOT_PUBLISHED.get(type(problem), problem.message),
         since=since,
         diff=since and await place.page("dataset_diff", _CHANGES_A_PAGE, from_version=since),
         checks=await place.page("dataset_check", _CHANGES_A_PAGE, "findings"),
+    )
+
+
+@placed
+async def restore(place: Place) -> Response:
+    version, problem = await _version(place), None
+    if place.request.method == "POST":
+        require_role_for(place.request, "dataset_draft_restore")
+        try:
+            if field(place.request, "name_again").split() != place.dataset["name"].split():
+                raise InvalidArgument("That is not its name, so nothing was restored.")
+            choices = {"version": version["version"], "test_only": field(place.request, "cases") != "all"}
+            await place.call("dataset_draft_restore", **choices, expected_draft_revision=_sent_revision(place))
+            return redirect(link(f"{place.dataset_path()}/versions/{version['version']}/restore", done=1))
+        except AxError as error:
+            problem = error
+    return place.render(
+        "datasets/restore.html",
+        problem.status if problem else 200,
+        version=version,
+        reviewed=_shown_revision(place),
+        problem=problem and (_NOT_RESTORED if isinstance(problem, Aborted) else problem.message),
+        diff=await place.page("dataset_diff", _CHANGES_A_PAGE, from_version=version["version"]),
     )
 
 

@@ -14,6 +14,7 @@ ACTIONS = {
     "max_test_runs_changed": "Changed the limit on test runs",
     "version_published": "Published a version",
     "version_registered": "Registered a version",
+    "draft_restored": "Restored a draft",
     "dataset_deleted": "Deleted a dataset",
     "eval_deleted": "Deleted an eval",
     "agent_deleted": "Deleted an agent",

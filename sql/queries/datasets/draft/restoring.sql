@@ -1,0 +1,2 @@
+-- name: restore_draft
+select * from restore_draft(:dataset_id, :version, :test_only);
