@@ -1,7 +1,10 @@
 """How each console page is fetched: its HTML, as a signed-in admin. A label is a route, then perhaps a query."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from html import unescape
 from urllib.parse import urlencode
 
 from ax_evals.server.web.console.account.routes import sign_in_routes
@@ -11,7 +14,7 @@ from ax_evals.server.web.sign_in.single_sign_on import CALLBACK_PATH
 from bench.everything.operations import new_invitation
 from bench.everything.site import VERSION, Site
 from bench.measure import Call
-from bench.wire import Connection, Reply, WrongAnswer, expect
+from bench.wire import Connection, Reply, Send, WrongAnswer, expect
 from tests.support.oauth import Flow
 from tests.support.people import COOKIE
 
@@ -19,6 +22,7 @@ from tests.support.people import COOKIE
 _PLACES = {"AGENT": "/agents/{agent_id}", "EVAL": "AGENT/evals/{eval_id}"}
 _PLACES |= {"RUN": "EVAL/runs/{run_id}", "DATASET": "EVAL/datasets/{dataset_id}"}
 _PLACES |= {"VERSION": "DATASET/versions/{version}"}
+_FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,7 @@ PAGES = {
     "VERSION": Page(shows="Ticket"),
     "VERSION/case": Page(_a_case, shows="Ticket"),
     "VERSION/changes": Page(shows="corrected", grows=True),
+    "VERSION/restore": Page(shows="Type its name", grows=True),
     "VERSION/reveal": Page(),
     "/login": Page(),
     "/invitation": Page(_an_invitation),
@@ -111,13 +116,38 @@ def declared() -> Iterator[str]:
             yield route.path
 
 
+def _browser(site: Site) -> Connection:
+    return Connection(site.host.port, {"Cookie": f"{COOKIE}={site.person.visitor.cookie}"})
+
+
+def review_steps(site: Site) -> Iterator[list[Call]]:
+    """Each does what a key on the review page does: it sends the label, and follows the redirect to the next result."""
+    browser, path = _browser(site), site.person.visitor.placed(route_of("RUN/review").format(**site.caller.ids))
+    pages = [browser.get(path)()]
+
+    def label(send: Send) -> Reply:
+        sent = send()
+        expect(sent.status, 303, "the answer to a label")
+        return browser.get(sent.headers[b"location"].decode())()
+
+    def check(page: Reply) -> None:
+        pages.append(page)
+        expect(f"Result {len(pages):,} of".encode() in page.body(), True, f"that result {len(pages)} is shown")
+
+    while True:
+        # The first form in the page's main part is the label's.
+        html = pages[-1].body().decode().partition("<main")[2].partition("</form>")[0]
+        form = {name: unescape(value) for name, value in re.findall(r'type="hidden" name="(\w+)" value="(.*?)"', html)}
+        verdict = {"verdict": "pass"} if len(pages) % 2 else {"verdict": "fail", "category": "wrong amount"}
+        yield [Call(partial(label, browser.request("POST", path, urlencode(form | verdict).encode(), _FORM)), check)]
+
+
 def call_of(label: str, site: Site) -> Call:
     page, visitor = PAGES[label], site.person.visitor
-    browser = Connection(site.host.port, {"Cookie": f"{COOKIE}={visitor.cookie}"})
+    browser = _browser(site)
     if label.endswith("the form"):
         form = {"csrf_token": visitor.csrf_token(), "org_id": site.person.org.id}
-        encoded = {"Content-Type": "application/x-www-form-urlencoded"}
-        send = browser.request("POST", visitor.placed(route_of(label)), urlencode(form).encode(), encoded)
+        send = browser.request("POST", visitor.placed(route_of(label)), urlencode(form).encode(), _FORM)
         return Call(send, lambda reply: expect(reply.status, 303, label))
 
     def check(reply: Reply) -> None:

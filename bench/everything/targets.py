@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from msgspec import json
 
 from bench import data
-from bench.everything import commands
+from bench.everything import commands, pages
 from bench.everything.operations import CASE_PAGES, call_of, rounds_of
 from bench.everything.site import Site, edited
 from bench.everything.world import World
@@ -26,6 +26,7 @@ PAGE_READS = ("dataset_cases", "dataset_version_cases", "eval_results", "eval_ru
 FLAT_READS = (*CASE_PAGES, "dataset_get", "eval_run_get", "eval_trend")
 FLAT_MEMORY = 1.25
 _SHORT_CASE_BYTES = 250
+_LABELS = 200
 
 
 def _flat(world: World, state: str) -> Iterator[Line]:
@@ -104,6 +105,14 @@ def beside_an_import(world: World) -> Iterator[Line]:
     yield ratio(f"Another organization's p95 during an import of {site.shape.cases:,}", busy.p95, idle.p95, 5)
 
 
+def next_to_review(world: World) -> Iterator[Line]:
+    """From sending a label to having the next result's page. A browser then has to draw it."""
+    site = world.site("large")
+    timing = measure(world.host.meter, pages.review_steps(site), Budget.exactly(_LABELS)._replace(warm_up=3))
+    what = f"The review page's next result on a run of {site.shape.cases:,}, p95 of {_LABELS} labels"
+    yield Line(what, f"p50 {duration(timing.p50)}, p95 {duration(timing.p95)}", 1000 * timing.p95, 100, " ms")
+
+
 def help_starts(world: World) -> Iterator[Line]:
     timing = measure(world.host.meter, commands.rounds_of("--help", world.neighbour), Budget(0, least=9, warm_up=1))
     yield Line("`ax --help`", duration(timing.p50), timing.p50, 0.3, " s")
@@ -140,4 +149,13 @@ def _import_publish_pull(site: Site, cases: int) -> tuple[dict[str, float], floa
 
 
 # The first must run before anything analyzes the tables.
-TARGETS = (flat_before_analyze, flat_after_analyze, near_the_floor, help_starts, linear, republish, beside_an_import)
+TARGETS = (
+    flat_before_analyze,
+    flat_after_analyze,
+    near_the_floor,
+    help_starts,
+    linear,
+    republish,
+    beside_an_import,
+    next_to_review,
+)
