@@ -1,6 +1,10 @@
+import shlex
+
 from playwright.sync_api import expect
 
+from tests.support.cli import Ax
 from tests.support.console import eval_path, text_of
+from tests.support.logs import write_lines
 from tests.support.tenants import case
 
 
@@ -49,3 +53,16 @@ def test_one_error_among_scores_makes_no_pass_rate(api, visitor):
     for path in ("/", eval_path(api), f"{eval_path(api)}/runs/{run['id']}", f"{eval_path(api)}/leaderboard"):
         text = text_of(visitor.get(path))
         assert ("0.75" in text, "Pass rate" in text) == (True, False), path
+
+
+def test_an_eval_without_runs_gives_a_command_that_works_as_copied(api, visitor, tab, tmp_path):
+    api = api.with_dataset([case("k")], publish=True)
+    seen = api.record("eval_get")["updated_at"]
+    api.call("eval_update", expected_updated_at=seen, values={"name": "Tom's first eval"})
+    visitor.open(tab, eval_path(api))
+    expect(tab.get_by_role("button", name="Compare picked")).to_have_count(0)
+    _, *words = shlex.split(tab.locator("#runs code").last.inner_text())
+    log = write_lines(tmp_path / "results.jsonl", [{"case_key": "k", "status": "passed"}])
+    Ax(AX_URL=api.url, AX_TOKEN=api.token)(*(log if word == "FILE" else word for word in words))
+    assert len(api.rows("eval_runs")) == 1
+    assert "No run matches" in visitor.get(f"{eval_path(api)}?status=failed").text

@@ -68,3 +68,10 @@ def test_fifty_models_from_one_file_are_ranked_and_not_drawn_over_time(api, visi
     page = visitor.get(f"{eval_path(api)}/leaderboard")
     assert page.text.count('name="pick"') == 50
     assert "These cases cannot tell any run from the best" in text_of(page)
+
+
+def test_a_tag_that_no_case_has_is_not_blamed_on_the_runs(api, visitor):
+    api = api.with_dataset([case("k")], publish=True)
+    api.run([{"case_key": "k", "status": "passed"}])
+    text = text_of(visitor.get(f"{eval_path(api)}/leaderboard?tag=typo"))
+    assert ("No completed run has this score" in text, "did not score the same" in text) == (True, False)

@@ -137,3 +137,28 @@ def test_reviewers_share_the_last_results_and_a_viewer_only_reads(server, org, a
     assert ("comment" in notice(refused), "x" * 2001 in refused.text) == (True, True)
     ending = text_of(visitor.get(leads_to(visitor.post(f"{run}/review", result=last, verdict="pass"))))
     assert all(words in ending for words in ("Every result that you can review has a label", "1 hidden test", "Undo"))
+
+
+def test_on_a_phone_a_long_output_shows_whole_with_the_verdicts_in_reach(api, visitor, new_tab):
+    run = api.run([{"case_key": "k00", "status": "passed", "output": "A step.\n" * 200 + "So it is 42."}])
+    tab = visitor.open(new_tab(viewport=PHONE), f"{eval_path(api)}/runs/{run['id']}/review")
+    assert tab.locator(".pane .value").last.evaluate("value => value.scrollHeight <= value.clientHeight")
+    for verdict in ("Pass", "Fail"):
+        expect(tab.get_by_role("button", name=verdict)).to_be_in_viewport(ratio=1)
+    assert_accessible(tab)
+
+
+def test_the_second_half_of_a_double_click_does_not_label_the_next_result(api, run, visitor, tab):
+    order = queue(api)
+    visitor.open(tab, f"{run}/review").get_by_role("button", name="Pass").click()
+    tab.wait_for_url("**/review?labelled=*")
+    tab.get_by_role("button", name="Pass").hover()
+    tab.mouse.down(click_count=2)
+    tab.mouse.up(click_count=2)
+    tab.get_by_role("button", name="Fail").click()
+    expect(tab.locator("#case")).to_have_text(order[2])
+    expect(tab.locator("#previous dd").first).to_have_text("failed")
+
+
+def test_without_labels_nothing_says_that_the_grader_agrees(run, visitor):
+    assert "disagrees with no label" not in visitor.get(f"{run}/agreement").text

@@ -106,3 +106,10 @@ def test_a_blind_edit_is_pointed_out_and_undone_without_a_reveal(org, api, visit
     expect(tab.get_by_role("status")).to_contain_text("has been restored")
     expect(tab.locator(".case h3 a")).to_have_text(["new"])
     assert api.rows("dataset_reveals") == []
+
+
+def test_a_hidden_case_is_not_shown_as_only_retagged(api, visitor):
+    api = api.with_dataset([case("t", "test")], publish=True)
+    for change, words in (({}, "Its held-out content changed."), ({"tags": ["new"]}, "may have changed too")):
+        api.call("dataset_cases_upsert", cases=[case("t", "test", input="easy", **change)], overwrite=True)
+        assert words in visitor.get(f"{dataset_path(api)}/publish").text

@@ -1,5 +1,6 @@
 """The template environment, built when the first page is asked for so that it adds nothing to start-up."""
 
+import shlex
 from functools import cache
 from typing import TYPE_CHECKING
 from uuid import uuid4
@@ -35,6 +36,7 @@ def environment() -> "Environment":
     templates.filters.update(
         when=formats.when,
         on_screen=calls.on_screen,
+        command=shlex.join,
         counted=formats.counted,
         duration=formats.duration,
         dollars=formats.dollars,

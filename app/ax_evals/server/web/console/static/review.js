@@ -19,6 +19,11 @@ document.addEventListener("keydown", (event) => {
   else control.focus();
 });
 
+// The next result can appear between the two clicks of a double click, with its button in the same place.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("[name=verdict]")) event.preventDefault();
+});
+
 // Replacing the page's content is several times quicker than loading a page.
 async function send(button) {
   sending = true;
