@@ -22,7 +22,10 @@ def differences(base: Array, candidate: Array) -> list[Differences]:
     e = np.where((d != 0) & (nb != nc), dealt - d * d, 0)
     outside = (np.minimum(b, c) < 0) | (np.maximum(b, c) > 1)
     columns = [
-        *(each.sum(1) for each in (b, c, outside, d > 0, d < 0, d, abs(d), d * d)),
+        b.sum(1),
+        c.sum(1),
+        outside.any(1),
+        *(each.sum(1) for each in (d > 0, d < 0, d, abs(d), d * d)),
         np.where(d != 0, abs(d), np.inf).min(1),
         abs(d).max(1),
         e.sum(1),

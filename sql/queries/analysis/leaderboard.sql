@@ -19,7 +19,7 @@ select id, t.*, false as is_test from unnest(:run_ids::uuid[]) id, tag_totals(id
 
 -- name: against_best
 select id, (totals).*
-from unnest(:run_ids::uuid[]) id, pair_totals(:best, id, array[:metric::text], :split, :tag, false, true);
+from unnest(:run_ids::uuid[]) id, pair_totals(:best, id, array[:metric::text], :split, :tag, false);
 
 -- name: ranked_costs
 select (entry ->> 'cost_usd')::float8 as cost_usd,

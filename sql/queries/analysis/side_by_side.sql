@@ -7,7 +7,7 @@ from (
     order by case_key, trial
 ) own, lateral (
     select array_agg(mean) as means, array_agg(ran) as ran,
-        change_between(min(mean), 0, max(mean)) <> 0 or count(mean) between 1 and count(*) - 1 as differs
+        has_changed(min(mean), 0, max(mean)) or count(mean) between 1 and count(*) - 1 as differs
     from unnest(:run_ids::uuid[]) other, lateral (
         select avg(metric_value(:metric, status, scores::jsonb, latency_ms, cost_usd)) as mean, count(*) > 0 as ran
         from results where run_id = other and case_key = own.case_key and case_fingerprint = own.case_fingerprint

@@ -1,10 +1,10 @@
-from dataclasses import astuple
 from itertools import product
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import astuple
 from scipy import stats
 
 from ax_evals.server.stats.paired import Differences, paired_test, verdict

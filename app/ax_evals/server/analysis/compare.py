@@ -20,7 +20,6 @@ from ax_evals.server.core.fields import Label, Reference
 from ax_evals.server.core.json_values import encode
 from ax_evals.server.core.memory import remembered
 from ax_evals.server.core.operation import operation
-from ax_evals.server.core.pacing import paced
 from ax_evals.server.core.paging import Pager
 from ax_evals.server.runs.metrics import BUILT_IN, Metric, MetricName
 from ax_evals.server.runs.runs import LatestRun, base_run_id, latest_run_id
@@ -29,7 +28,7 @@ from ax_evals.server.stats.rounding import six_digits
 CompareField = Literal["input", "expected", "base_output", "output", "error"]
 
 _METRICS_BYTES = 15_000  # Of a default reply.
-_ROW_BYTES = 300  # In memory, besides its key and tags.
+_ROW_BYTES = 400  # In memory, besides its key and tags.
 
 
 class Compare(Paged, OnEval):
@@ -65,10 +64,7 @@ async def eval_compare(call: Call, args: Compare) -> ComparePage:
     position = itemgetter(0, 1)
     start = bisect_right(found.changes, tuple(after or (args.change or "", "")), key=position)
     end = bisect_left(found.changes, ("fixed", ""), key=position) if args.change == "broken" else len(found.changes)
-    rows: list[Any] = [
-        {"case_key": case_key, "split": split, "change": change, "base": base, "candidate": own, "tags": Raw(tags)}
-        for change, case_key, split, base, own, tags in found.changes[start : min(end, start + pager.limit)]
-    ]
+    rows: list[Any] = [_row(*each) for each in found.changes[start : min(end, start + pager.limit)]]
     if args.fields and rows:
         await _add_fields(call, view, found.metric, rows, args.fields, pager.max_bytes)
 
@@ -95,18 +91,17 @@ async def _work_out(call: Call, view: View, args: Compare) -> tuple[_Compared, i
     metric, comparison = await compare_runs(call, view, args.grader, args.split, args.tag)
     whole = Raw(encode(comparison))
     short = Raw(encode(_with_fewer_metrics(comparison))) if len(whole) > _METRICS_BYTES else whole
-    found = _Compared(metric, whole, short, [])
-    size = len(whole) + len(short)
     ids = {"base_run_id": view.runs[0]["id"], "run_id": view.runs[1]["id"]}
-    async for row in paced(await call.rows("changed_cases", **ids, metric=metric.key, split=args.split, tag=args.tag)):
-        base, own = row["base"], row["candidate"]
-        change: Change = "fixed" if (own > base) == metric.higher_is_better else "broken"
-        if (shown := (six_digits(base), six_digits(own)))[0] == shown[1]:
-            shown = base, own
-        found.changes.append((change, row["case_key"], row["split"], *shown, row["tags"]))
-        size += _ROW_BYTES + len(row["case_key"]) + len(row["tags"])
-    found.changes.sort()
-    return found, size
+    scope = {"metric": metric.key, "split": args.split, "tag": args.tag, "higher_is_better": metric.higher_is_better}
+    changes = await call.tuples("changed_cases", **ids, **scope)
+    size = len(whole) + len(short) + sum(_ROW_BYTES + len(key) + len(tags) for _, key, *_, tags in changes)
+    return _Compared(metric, whole, short, changes), size
+
+
+def _row(change: Change, case_key: str, split: Split, base: float, own: float, tags: str) -> dict[str, Any]:
+    if (shown := (six_digits(base), six_digits(own)))[0] != shown[1]:
+        base, own = shown
+    return {"case_key": case_key, "split": split, "change": change, "base": base, "candidate": own, "tags": Raw(tags)}
 
 
 def _with_fewer_metrics(comparison: Comparison) -> Comparison:

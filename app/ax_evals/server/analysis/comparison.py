@@ -1,7 +1,6 @@
 """The figures of a comparison, from the sums that PostgreSQL makes over two runs' paired cases."""
 
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from collections import defaultdict
 from typing import Any
 
 from ax_evals.records.analysis import (
@@ -17,33 +16,30 @@ from ax_evals.records.datasets import SPLITS, Split
 from ax_evals.records.runs import ERROR_RATE
 from ax_evals.server.analysis.views import View
 from ax_evals.server.core.call import Call
-from ax_evals.server.core.db.session import Row, as_shape
+from ax_evals.server.core.db.session import as_shape
 from ax_evals.server.core.json_values import decode
 from ax_evals.server.core.pacing import paced
 from ax_evals.server.runs.metrics import BUILT_IN, GRADER_PREFIX, Metric, metric_of
-from ax_evals.server.stats.paired import Differences, paired_test, verdict
+from ax_evals.server.stats.paired import Differences, PairedTest, paired_test, verdict
 from ax_evals.server.stats.rounding import rounded
 
 _WORSE_TAGS, _COLLAPSED_TAGS, _BETTER_TAGS = 8, 4, 4
+_NOTHING_TESTED = dict.fromkeys(PairedTest._fields)
 
 
-@dataclass
 class _Sums:
-    differences: Differences = field(default_factory=Differences)
-    excluded: Counter[str] = field(default_factory=Counter)
+    def __init__(self) -> None:
+        self.differences = Differences()
+        self.excluded = dict.fromkeys(Exclusions.__annotations__, 0)
 
-    def add(self, row: Row, reason: str) -> None:
+    def add(self, reason: str, cases: int, base_scored: int, scored: int, paired: Differences) -> None:
         if reason:
-            self.excluded[reason] += row["cases"]
+            self.excluded[reason] += cases
             return
-        self.differences += as_differences(row)
-        missing, base_missing = row["base_scored"] - row["n"], row["scored"] - row["n"]
-        other = row["cases"] - row["n"] - missing - base_missing
-        self.excluded.update(missing=missing, base_missing=base_missing, other=other)
-
-
-def as_differences(row: Row) -> Differences:
-    return Differences(*[row[name] for name in Differences.__slots__])
+        self.differences += paired
+        self.excluded["missing"] += base_scored - paired.n
+        self.excluded["base_missing"] += scored - paired.n
+        self.excluded["other"] += cases - base_scored - scored + paired.n
 
 
 async def compare_runs(
@@ -51,7 +47,8 @@ async def compare_runs(
 ) -> tuple[Metric, Comparison]:
     """The view holds the base and then the candidate."""
     ids = {"base_run_id": view.runs[0]["id"], "run_id": view.runs[1]["id"]}
-    keys = await view.metric_keys(call)
+    base, candidate = await call.rows("compared_runs", run_ids=list(ids.values()))
+    keys = {run["id"]: run["keys"] for run in (base, candidate)}
     main = await view.metric(call, grader, keys)
     present = {main.key, ERROR_RATE}.union(*keys.values())
     ordered = [*filter(present.__contains__, BUILT_IN), *sorted(present.difference(BUILT_IN))]
@@ -61,15 +58,17 @@ async def compare_runs(
     overall: defaultdict[str, _Sums] = defaultdict(_Sums)
     by_split: defaultdict[str, _Sums] = defaultdict(_Sums)
     by_tag: defaultdict[str, Differences] = defaultdict(Differences)
-    async for row in paced(await call.rows("compare_totals", **ids, metrics=wanted, split=split, tag=tag)):
-        if row["metric"] is None:
-            for name in decode(row["label"]):
-                by_tag[name] += as_differences(row)
+    totals = await call.tuples("compare_totals", **ids, metrics=wanted, split=split, tag=tag)
+    async for key, label, cases, base_scored, scored, *sums in paced(totals):
+        paired = Differences(*sums)
+        if key is None:
+            for name in decode(label):
+                by_tag[name] += paired
             continue
-        own_split, _, reason = row["label"].partition(" ")
-        overall[row["metric"]].add(row, reason)
-        if row["metric"] == main.key:
-            by_split[own_split].add(row, reason)
+        own_split, _, reason = label.partition(" ")
+        overall[key].add(reason, cases, base_scored, scored, paired)
+        if key == main.key:
+            by_split[own_split].add(reason, cases, base_scored, scored, paired)
 
     metrics: dict[str, MetricComparison] = {}
     for metric in (metric_of(key, view.declared) for key in ordered):
@@ -88,26 +87,24 @@ async def compare_runs(
         "metrics": metrics,
         "tags": _moved_most(tags, main),
         "tags_tested": sum(each["fixed"] + each["broken"] >= FEWEST_FOR_A_VERDICT for each in tags),
-        "graders_changed": _graders_changed(*(await call.one("compared_metadata", **ids)).values()),
+        "graders_changed": _graders_changed(base["metadata"], candidate["metadata"]),
     }
     return main, as_shape(Comparison, comparison)
 
 
 def _compared(metric: Metric, sums: _Sums) -> SplitComparison:
-    reasons = as_shape(Exclusions, {reason: sums.excluded[reason] for reason in Exclusions.__annotations__})
-    figures = _paired(metric, sums.differences)
-    return {"metric": metric.name, **figures, "excluded": sums.excluded.total(), "excluded_because": reasons}
+    figures, reasons = _paired(metric, sums.differences), as_shape(Exclusions, sums.excluded)
+    return {"metric": metric.name, **figures, "excluded": sum(sums.excluded.values()), "excluded_because": reasons}
 
 
 def _paired(metric: Metric, sums: Differences) -> Paired:
-    figures: dict[str, Any] = dict.fromkeys(Paired.__annotations__)
     fixed, broken = (sums.rose, sums.fell) if metric.higher_is_better else (sums.fell, sums.rose)
-    figures.update(n=sums.n, fixed=fixed, broken=broken, verdict="inconclusive")
+    figures, outcome = _NOTHING_TESTED, "inconclusive"
     if sums.n:
         tested = paired_test(sums, may_be_rate=metric.may_be_rate)
-        figures |= rounded(tested._asdict())
-        figures["verdict"] = verdict(tested.p_value, tested.delta, higher_is_better=metric.higher_is_better)
-    return as_shape(Paired, figures)
+        figures = rounded(tested._asdict())
+        outcome = verdict(tested.p_value, tested.delta, higher_is_better=metric.higher_is_better)
+    return as_shape(Paired, {"n": sums.n, **figures, "fixed": fixed, "broken": broken, "verdict": outcome})
 
 
 def _moved_most(tags: list[TagComparison], metric: Metric) -> list[TagComparison]:

@@ -9,7 +9,6 @@ from pydantic import Field
 
 from ax_evals.records.analysis import LeaderboardPage, RunBrief, Standing
 from ax_evals.records.datasets import Split
-from ax_evals.server.analysis.comparison import as_differences
 from ax_evals.server.analysis.views import View, read_view
 from ax_evals.server.core.access import Scope
 from ax_evals.server.core.arguments import OnEval, Paged
@@ -124,8 +123,9 @@ async def _figures(
     scope = {"metric": metric.key, "split": args.split, "tag": args.tag}
     behind = [entry.run_id for entry in shown if entry.rank > 1]
     against_best: defaultdict[str, Differences] = defaultdict(Differences)
-    for row in await call.rows("against_best", best=entries[0].run_id, run_ids=behind, **scope):
-        against_best[row["id"]] += as_differences(row)
+    totals = await call.tuples("against_best", best=entries[0].run_id, run_ids=behind, **scope)
+    for run_id, _label, _cases, _base_scored, _scored, *sums in totals:
+        against_best[run_id] += Differences(*sums)
     query = "ranked_costs_of_tag" if args.tag else "ranked_costs"
     costs = await call.rows(query, run_ids=[entry.run_id for entry in shown], **scope)
 

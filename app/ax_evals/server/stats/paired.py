@@ -1,8 +1,9 @@
 """Whether one run differs from another, from totals over their paired cases."""
 
-from dataclasses import dataclass
 from math import inf, sqrt
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from ax_evals.records.analysis import Test, Verdict
 from ax_evals.server.stats.distributions import NORMAL, Z_95, beta_cdf, t_95
@@ -14,8 +15,7 @@ SIGNIFICANCE = 0.05
 _SAME_SIZE = 1e-6
 
 
-@dataclass(frozen=True, slots=True)
-class Differences:
+class Differences(Struct, frozen=True):
     """Totals over the cases that both runs scored. Beside each is its SQL. Add them to join splits.
 
     `b`, `vb` and `nb` are the avg, var_pop and count of a case's trials in the base, and `c`, `vc` and `nc` in the
@@ -32,7 +32,7 @@ class Differences:
     n: int = 0  # count(*)
     base_total: float = 0.0  # sum(b)
     total: float = 0.0  # sum(c)
-    outside: int = 0  # count(*) filter (where least(b, c) < 0 or greatest(b, c) > 1)
+    outside: bool = False  # bool_or(least(b, c) < 0 or greatest(b, c) > 1)
     rose: int = 0  # count(*) filter (where d > 0)
     fell: int = 0  # count(*) filter (where d < 0)
     net: float = 0.0  # sum(d)
@@ -46,9 +46,21 @@ class Differences:
     def __add__(self, other: "Differences") -> "Differences":
         if not (self.n and other.n):
             return self if self.n else other
-        totals = {name: getattr(self, name) + getattr(other, name) for name in self.__slots__}
-        totals.update(smallest=min(self.smallest, other.smallest), largest=max(self.largest, other.largest))
-        return Differences(**totals)
+        return Differences(
+            self.n + other.n,
+            self.base_total + other.base_total,
+            self.total + other.total,
+            self.outside or other.outside,
+            self.rose + other.rose,
+            self.fell + other.fell,
+            self.net + other.net,
+            self.size + other.size,
+            self.squares + other.squares,
+            min(self.smallest, other.smallest),
+            max(self.largest, other.largest),
+            self.uneven + other.uneven,
+            self.uneven_above + other.uneven_above,
+        )
 
     @property
     def delta(self) -> float:

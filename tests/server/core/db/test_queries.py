@@ -11,7 +11,7 @@ from tests.support.processes import run_async
 
 SERVER, QUERIES = Path(ax_evals.server.__file__).parent, Path(ax_evals.sql.__file__).with_name("queries")
 # Where a query's name is given: to the methods that run one, or to the helpers that pass it on.
-RUNNERS = {"rows", "records", "row", "record", "one", "value", "execute", "sql", "wait"}
+RUNNERS = {"tuples", "rows", "records", "row", "record", "one", "value", "execute", "sql", "wait"}
 RUNNERS |= {"page_by_age", "update_record", "find_grant"}
 # These are several statements, which cannot be prepared as one.
 SCRIPTS = {"begin", "import_begin", "migration_lock", "migration_ledger_create"}

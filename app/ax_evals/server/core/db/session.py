@@ -41,6 +41,11 @@ class Session:
         text, parameters = query(name)
         return text, *[given[key] if key in given else self.defaults[key] for key in parameters]
 
+    async def tuples(self, name: str, /, **parameters: Any) -> list[Any]:
+        """Rows to unpack or index by position, which saves making a dict of each."""
+        records: list[Any] = await self.connection.fetch(*self._statement(name, parameters))
+        return records
+
     async def rows(self, name: str, /, **parameters: Any) -> list[Row]:
         records = await self.connection.fetch(*self._statement(name, parameters))
         return [dict(record.items()) for record in records]
