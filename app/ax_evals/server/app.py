@@ -1,6 +1,7 @@
 """The Starlette application: every route, and what lives as long as the process."""
 
 import gc
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -11,6 +12,7 @@ from starlette.routing import Route
 
 from ax_evals.server.core.db.pool import Database
 from ax_evals.server.core.logs import configure_logs
+from ax_evals.server.core.pacing import SLICE_SECONDS
 from ax_evals.server.core.service import Service
 from ax_evals.server.identity.sweeper import sweeping
 from ax_evals.server.registry import operations
@@ -60,4 +62,5 @@ def create_app(settings: Settings) -> Starlette:
     )
     # Parsing a large request makes millions of objects, which the garbage collector would by default scan many times.
     gc.set_threshold(50_000)
+    sys.setswitchinterval(SLICE_SECONDS)
     return app

@@ -115,12 +115,14 @@ CASES = 12
 
 @pytest.fixture(scope="module")
 def shared(server):
-    return dataset(Org.create(server).user(), ["train", "test"] * (CASES // 2)).revealing()
+    tags = [["a"], ["a", "b"], []]
+    return dataset(Org.create(server).user(), ["train", "test"] * (CASES // 2), lambda n: tags[n % 3]).revealing()
 
 
-def random_runs(trials, scores):
-    statuses = st.sampled_from(["passed", "passed", "failed", "error", "skipped"])
-    one_case = st.lists(st.tuples(statuses, st.none() | scores), max_size=trials)
+def random_runs(trials, scores, *, gaps=True):
+    statuses = st.sampled_from(["passed", "passed", "failed", "error", *["skipped"] * gaps])
+    outcome = st.tuples(statuses, st.none() | scores if gaps else scores)
+    one_case = st.lists(outcome, min_size=0 if gaps else 1, max_size=trials)
     run = st.lists(one_case, min_size=CASES, max_size=CASES).map(
         lambda cases: [
             {"case_key": f"k{n:02}", "trial": trial, "status": status, "scores": {"g": score}}
@@ -144,8 +146,26 @@ def trials_by_case(run, metric):
     return values
 
 
+ANY_SCORE = st.integers(-500, 500).map(lambda n: n / 64)
+# Without gaps, part of the sums comes from each run's stored totals.
+RUNS = random_runs(1, st.sampled_from([0, 1])) | random_runs(4, ANY_SCORE) | random_runs(3, ANY_SCORE, gaps=False)
+
+
 @settings(max_examples=25, phases=[Phase.generate])
-@given(random_runs(1, st.sampled_from([0, 1])) | random_runs(4, st.integers(-500, 500).map(lambda n: n / 64)))
+@given(RUNS)
+def test_a_listed_tag_has_the_figures_of_a_comparison_on_that_tag(shared, runs):
+    pair = [*map(shared.run, runs)]
+    whole = compare(shared, *pair)["comparison"]
+    listed = {each.pop("tag"): each for each in whole["tags"]}
+    for tag in "ab":
+        page = compare(shared, *pair, tag=tag, grader=whole["metric"])
+        assert len(page["rows"]) == page["comparison"]["fixed"] + page["comparison"]["broken"]
+        assert (tag in listed) == bool(page["comparison"]["delta"])
+        assert listed.get(tag, {}) == pytest.approx({name: page["comparison"][name] for name in listed.get(tag, ())})
+
+
+@settings(max_examples=40, phases=[Phase.generate])
+@given(RUNS)
 def test_the_databases_sums_agree_with_those_that_the_statistics_were_simulated_on(shared, runs):
     page = compare(shared, *map(shared.run, runs))
     for metric, found in page["comparison"]["metrics"].items():

@@ -1,7 +1,8 @@
 import asyncio
+import threading
 from itertools import groupby
 
-from ax_evals.server.core.pacing import give_way
+from ax_evals.server.core.pacing import give_way, worked_on
 from tests.support.processes import run_async
 
 
@@ -22,3 +23,12 @@ def test_long_work_runs_one_slice_at_a_time_and_in_turns():
     run_async(scenario())
     in_each_turn = ["".join(names) for is_work, names in groupby(ran, bool) if is_work]
     assert in_each_turn == list("abc" * 3)
+
+
+def test_the_event_loop_runs_during_work_on_a_large_value():
+    async def scenario():
+        others_ran = threading.Event()
+        asyncio.get_running_loop().call_soon(others_ran.set)
+        return await worked_on(100, others_ran.is_set), await worked_on(2**20, lambda: others_ran.wait(30))
+
+    assert run_async(scenario()) == (False, True)

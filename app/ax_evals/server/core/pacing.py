@@ -1,17 +1,26 @@
-"""Lets other requests run in the middle of long Python work. A thread would hold the GIL for far longer."""
+"""Lets other requests run in the middle of long Python work.
+
+Many small steps give way between them, which costs other requests least. One large value cannot be worked on in steps,
+so that is done in a thread, which takes turns with the event loop for the GIL.
+"""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from time import perf_counter
 from typing import Any, TypeVar
 
-_SLICE_SECONDS = 0.000_2
+SLICE_SECONDS = 0.000_2
 # An ordinary call is over this soon after it arrives.
 _ORDINARY_CALL_SECONDS = 0.003
 # While requests keep arriving, long work rests this many times as long as it ran, so it still gets a fifth of the time.
 _REST_FACTOR = 4
 _LONGEST_REST_SECONDS = 0.05
+# Work on this much JSON takes a few milliseconds at worst.
+_LARGE_BYTES = 16 * 1024
+# Only one, since each would take turns from the event loop.
+_THREAD = ThreadPoolExecutor(1, "large-values")
 
 T = TypeVar("T")
 
@@ -55,6 +64,13 @@ async def paced(items: Iterable[T]) -> AsyncIterator[T]:
     started = perf_counter()
     for item in items:
         yield item
-        if (worked := perf_counter() - started) > _SLICE_SECONDS:
+        if (worked := perf_counter() - started) > SLICE_SECONDS:
             await give_way(worked)
             started = perf_counter()
+
+
+async def worked_on(size: int, work: Callable[[], T]) -> T:
+    """For `work` on `size` bytes of a caller's JSON. It must touch nothing that the event loop does."""
+    if size <= _LARGE_BYTES:
+        return work()
+    return await asyncio.get_running_loop().run_in_executor(_THREAD, work)

@@ -1,7 +1,9 @@
 """The one path of every call: scope, arguments, a transaction, admission, the handler, and a line in the log."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from time import perf_counter
 from typing import IO, Any
 
@@ -18,6 +20,7 @@ from ax_evals.server.core.db.session import Row
 from ax_evals.server.core.json_values import decode, encode, encode_lines
 from ax_evals.server.core.logs import describe, log
 from ax_evals.server.core.operation import Operation, Payload
+from ax_evals.server.core.pacing import worked_on
 from ax_evals.server.core.rate_limit import RateLimiter
 from ax_evals.server.core.spool import spooled
 from ax_evals.server.settings import Settings
@@ -46,10 +49,11 @@ class Service:
         payload: Payload = decode(await self.run(caller, self.operations[name], arguments))
         return payload
 
-    async def run(self, caller: Caller, operation: Operation, arguments: Any) -> bytes:
+    async def run(self, caller: Caller, operation: Operation, arguments: Any, size: int = 0) -> bytes:
+        """`size` is that of the request, in bytes."""
         with self._reported(caller, operation) as entered:
-            args = self._accept(caller, operation, arguments)
-            return encode(await self._transact(caller, operation, args, entered))
+            args = await worked_on(size, partial(self._accept, caller, operation, arguments))
+            return encode(await self._transact(caller, operation, args, entered, size=size))
 
     async def upload(self, caller: Caller, operation: Operation, arguments: Any, body: AsyncIterator[bytes]) -> bytes:
         """The body waits in an unnamed file until it is whole, so a slow sender holds no connection."""
@@ -65,13 +69,19 @@ class Service:
         """JSON Lines in chunks, at least one. Each has its own transaction, so a slow reader holds no connection."""
         with self._reported(caller, operation) as entered:
             args = self._accept(caller, operation, arguments)
-            while True:
-                payload = await self._transact(caller, operation, args, entered)
-                yield encode_lines(payload["rows"])
-                if not payload["after"]:
-                    return
-                resolved = {link: entered[link] for link in CHAIN if entered[link]}
-                args = args.model_copy(update={**resolved, "after": payload["after"]})
+            chunk = await self._transact(caller, operation, args, entered)
+            args = args.model_copy(update={link: entered[link] for link in CHAIN if entered[link]})
+            while chunk["after"]:
+                # PostgreSQL reads the next chunk while this one is encoded and sent.
+                further = args.model_copy(update={"after": chunk["after"]})
+                reading = asyncio.create_task(self._transact(caller, operation, further, entered))
+                try:
+                    yield await encode_lines(chunk["rows"])
+                    chunk = await reading
+                finally:
+                    if not reading.cancel():
+                        reading.exception()  # Otherwise asyncio logs a failure that nobody was left to hear.
+            yield await encode_lines(chunk["rows"])
 
     async def signing_key(self) -> bytes:
         """The secret that every replica signs with. It is read at first use, so a start needs no database."""
@@ -91,7 +101,13 @@ class Service:
         return validate(operation.arguments, arguments, self.settings)
 
     async def _transact(
-        self, caller: Caller, operation: Operation, args: Arguments, entered: Row, upload: IO[bytes] | None = None
+        self,
+        caller: Caller,
+        operation: Operation,
+        args: Arguments,
+        entered: Row,
+        upload: IO[bytes] | None = None,
+        size: int = 0,
     ) -> Mapping[str, Any]:
         signing_key = await self.signing_key()
         try:
@@ -100,7 +116,9 @@ class Service:
                     "ax_request", writes=operation.writes, bulk=operation.bulk, share=caller.holder
                 ) as session:
                     entered |= await enter(session, caller, operation, args)
-                    call = Call(operation.name, session.connection, entered, caller, self.settings, signing_key, upload)
+                    call = Call(
+                        operation.name, session.connection, entered, caller, self.settings, signing_key, upload, size
+                    )
                     return await operation.handler(call, args)
         except asyncpg.ForeignKeyViolationError:
             raise NotFound("What this belongs to was deleted a moment ago. List again to see what there is.") from None

@@ -20,7 +20,7 @@ from ax_evals.server.core.call import Call
 from ax_evals.server.core.db.session import as_shape
 from ax_evals.server.core.fields import Label, Tags
 from ax_evals.server.core.operation import operation
-from ax_evals.server.core.pacing import paced
+from ax_evals.server.core.pacing import paced, worked_on
 from ax_evals.server.datasets.draft.editing import BulkWrite
 from ax_evals.server.datasets.draft.revision import ExpectedRevision, lock_reviewed_draft
 from ax_evals.server.datasets.draft.store import Incoming, NewCase, upsert_cases
@@ -113,7 +113,7 @@ async def _batches(file: IO[bytes], settings: Settings) -> AsyncIterator[Batch]:
         except InvalidArgument as too_long:
             raise _bad_lines({number: too_long}) from None
         try:
-            key, case = _read_line(line, number, settings)
+            key, case = await worked_on(len(line), partial(_read_line, line, number, settings))
             if batch.lines_by_key.setdefault(key, number) != number:
                 raise _repeated(key, number)
         except InvalidArgument as problem:
