@@ -1,7 +1,7 @@
 """Finding each logged case in a published version."""
 
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -16,13 +16,16 @@ class _Digests(NamedTuple):
 
 
 class VersionIndex:
-    """A version's keys, with digests of the content that the caller may see."""
+    """A version's keys and splits, with digests of the content that the caller may see."""
 
-    def __init__(self, cases: Iterable[Case] = (), bare_keys: Iterable[str] = ()) -> None:
-        self.digests: dict[str, _Digests | None] = dict.fromkeys(bare_keys)
+    def __init__(self, cases: Iterable[Case] = (), splits: Mapping[str, str] | None = None) -> None:
+        """Give either the cases or, where no content is needed, each key's split."""
+        self.splits = dict(splits or {})
+        self.digests: dict[str, _Digests | None] = dict.fromkeys(self.splits)
         self.hidden = 0
         self.keys_by_input: dict[bytes, list[str]] = defaultdict(list)
         for case in cases:
+            self.splits[case.case_key] = case.split
             if case.redacted_held_out:
                 self.digests[case.case_key] = None
                 self.hidden += 1

@@ -1,8 +1,8 @@
 """Recording planned runs. Every step can be repeated, so an interrupted import resumes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import msgspec
@@ -24,6 +24,7 @@ class MatchedRun:
     version: DatasetVersion
     matches: Matches
     earlier: RunRecord | None  # The run that an earlier import of this log made.
+    splits: Mapping[str, str] = field(default_factory=dict)  # Of the version's cases, by key.
 
     @property
     def already_imported(self) -> bool:
@@ -43,7 +44,7 @@ def match_runs(
         # The cases are downloaded only if a log has inputs or answers to compare with them.
         if any(case.inputs or case.expected for plan in plans for case in plan.wanted.values()):
             return version, VersionIndex(_all_cases(version))
-        return version, VersionIndex(bare_keys=version.splits_by_key())
+        return version, VersionIndex(splits=version.splits_by_key())
 
     matched = []
     for plan in plans:
@@ -54,7 +55,7 @@ def match_runs(
         else:
             matches = Matches({identity: case.keys[0] for identity, case in plan.wanted.items() if case.own_key})
             matches.unmatched = [case.label for case in plan.wanted.values() if not case.own_key]
-        run = MatchedRun(plan, version, matches, earlier)
+        run = MatchedRun(plan, version, matches, earlier, index.splits)
         if matches.unmatched and not run.already_imported and not (skip_unmatched and matches.keys):
             raise InvalidArgument(_unmatched_message(run, index))
         matched.append(run)
@@ -79,9 +80,10 @@ def match_to_own_cases(
     }
     if remaining := [plan for plan in plans if plan.import_id not in matched]:
         version, keys = publish_own_cases(dataset, remaining, split, overwrite=overwrite)
+        splits = version.splits_by_key()
         unfinished = {plan.import_id: run for plan, run in zip(plans, earlier, strict=True)}
         for plan, run_keys in zip(remaining, keys, strict=True):
-            matched[plan.import_id] = MatchedRun(plan, version, Matches(run_keys), unfinished[plan.import_id])
+            matched[plan.import_id] = MatchedRun(plan, version, Matches(run_keys), unfinished[plan.import_id], splits)
     return [matched[plan.import_id] for plan in plans]
 
 
@@ -125,14 +127,11 @@ def record_run(matched: MatchedRun, *, events: bool, advance: Callable[[float], 
 
 def _scores_test(matched: MatchedRun) -> bool:
     version, keys = matched.version, matched.matches.keys
-    if (counts := version.info["case_counts"]) is None:  # Without a snapshot, each result states its own split.
+    if not version.info["has_snapshot"]:  # Without one, each result states its own split.
         return any(
             case.identity in keys and result.get("split") == "test" for case, result in matched.plan.log.samples()
         )
-    if not counts["test"]:
-        return False
-    splits = version.splits_by_key()
-    return any(splits.get(key) == "test" for key in keys.values())
+    return any(matched.splits.get(key) == "test" for key in keys.values())
 
 
 def _delete(handles: Sequence[Run]) -> None:
