@@ -52,7 +52,8 @@ class Service:
     async def run(self, caller: Caller, operation: Operation, arguments: Any, size: int = 0) -> bytes:
         """`size` is that of the request, in bytes."""
         with self._reported(caller, operation) as entered:
-            args = await worked_on(size, partial(self._accept, caller, operation, arguments))
+            with self.capacity.call(caller.holder):
+                args = await worked_on(size, partial(self._accept, caller, operation, arguments))
             return encode(await self._transact(caller, operation, args, entered, size=size))
 
     async def upload(self, caller: Caller, operation: Operation, arguments: Any, body: AsyncIterator[bytes]) -> bytes:
