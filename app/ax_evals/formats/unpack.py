@@ -19,11 +19,15 @@ _CHUNK = 2**20
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
-def unpacked_limit() -> int:
-    setting = os.environ.get(LIMIT_VARIABLE) or str(_DEFAULT_LIMIT)
+def limit_setting(variable: str, default: int, unit: str) -> int:
+    setting = os.environ.get(variable) or str(default)
     if not setting.isdecimal():
-        raise InvalidArgument(f"{LIMIT_VARIABLE} must be a number of bytes.")
+        raise InvalidArgument(f"{variable} must be a number of {unit}.")
     return int(setting)
+
+
+def unpacked_limit() -> int:
+    return limit_setting(LIMIT_VARIABLE, _DEFAULT_LIMIT, "bytes")
 
 
 def check_unpacked_size(size: int, name: object) -> None:

@@ -74,7 +74,7 @@ def test_secrets_in_a_provider_url_are_left_out(read):
 def test_jsonl_output_reads_like_json_output(tmp_path, read):
     rows = [promptfoo_row(n, {"question": n}) for n in range(2)]
     [from_lines], [from_json] = read_log(write_lines(tmp_path / "out.jsonl", rows)), read(*rows)
-    assert from_lines.samples() == from_json.samples()
+    assert list(from_lines.samples()) == list(from_json.samples())
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_without_the_template_the_rendered_prompt_says_what_was_given(tmp_path, 
         "prompt": {"raw": rendered, "label": "a"}
     }
     [run] = read_log(write_lines(tmp_path / "out.jsonl", [row]))
-    assert run.samples()[0][0].expected == expected
+    assert next(run.samples())[0].expected == expected
 
 
 def test_a_cached_reply_has_no_latency_but_its_first_calls(read):
@@ -116,13 +116,13 @@ def test_a_bare_or_older_summary_reads_the_same(tmp_path, read, bare, version):
         for test in range(2)
         for column, provider in enumerate("ab")
     ]
-    wanted = [run.samples() for run in read(*rows)]
+    wanted = [list(run.samples()) for run in read(*rows)]
     for row in rows if version == 2 else ():
         row["vars"] = row.pop("testCase")["vars"]
         del row["testIdx"], row["promptIdx"]
     summary = {"version": version, "results": rows}
     runs = read_log(write_json(tmp_path / "out.json", summary if bare else {"results": summary}))
-    assert [run.samples() for run in runs] == wanted
+    assert [list(run.samples()) for run in runs] == wanted
 
 
 def test_a_cost_of_zero_is_an_unknown_price(read):

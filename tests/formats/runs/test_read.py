@@ -1,5 +1,8 @@
 import gzip
 import json
+import resource
+import subprocess
+import sys
 import tracemalloc
 
 import pytest
@@ -7,10 +10,17 @@ import pytest
 from ax_evals.client.run_import.plan import plan_runs
 from ax_evals.errors import InvalidArgument
 from ax_evals.formats import json_scanner
-from ax_evals.formats.runs import json_logs
+from ax_evals.formats.runs import json_logs, junit_xml
 from ax_evals.formats.runs.logs import LogOptions
 from ax_evals.formats.runs.read import read_log
-from tests.support.logs import inspect_log, inspect_sample, write_inspect_archive, write_json
+from tests.support.logs import (
+    inspect_log,
+    inspect_sample,
+    promptfoo_output,
+    promptfoo_row,
+    write_inspect_archive,
+    write_json,
+)
 
 ROWS = [{"case_key": "007", "status": "passed", "output": {"n": 2**70}}, {"case_key": "é", "status": "failed"}]
 LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
@@ -102,9 +112,28 @@ def many_samples():
     }
 
 
-@pytest.mark.parametrize("document", [many_results, many_samples])
+def many_promptfoo_rows():
+    tests = [{"vars": {"question": f"{n} {'x' * 10_000}"}} for n in range(400)]
+    return promptfoo_output([promptfoo_row(n, test["vars"]) for n, test in enumerate(tests)], tests=tests)
+
+
+def many_junit_tests():
+    said = f"<system-out>{'x' * 20_000}</system-out>"
+    return junit_report(f'<testcase name="t{n}">{said}</testcase>{said}' for n in range(400))
+
+
+def junit_report(parts):
+    return f"<testsuite>{''.join(parts)}</testsuite>"
+
+
+def write(path, document):
+    path.write_text(document if isinstance(document, str) else json.dumps(document), encoding="utf-8")
+    return path
+
+
+@pytest.mark.parametrize("document", [many_results, many_samples, many_promptfoo_rows, many_junit_tests])
 def test_a_large_document_is_never_held_whole(tmp_path, document):
-    path = write_json(tmp_path / "log.json", document())
+    path = write(tmp_path / "log", document())
     tracemalloc.start()
     try:
         [run] = read_log(path)
@@ -132,3 +161,64 @@ def test_one_endless_value_is_refused(tmp_path, monkeypatch):
         (tmp_path / "log").write_text(text)
         with pytest.raises(InvalidArgument, match="too long, past 1,000 characters"):
             read(tmp_path / "log")
+
+
+def named_tests(names):
+    return junit_report(f'<testcase name="{name}"/>' for name in names)
+
+
+def described_rows(names):
+    return promptfoo_output([promptfoo_row(n, {}, testCase={"description": name}) for n, name in enumerate(names)])
+
+
+@pytest.mark.parametrize("document", [named_tests, described_rows])
+@pytest.mark.parametrize(
+    ("under", "over", "message"),
+    [
+        ("abc", "abcd", "3 results"),
+        (["a" * 300, "b" * 300], ["a" * 300, "b" * 301], "600 bytes of test names"),
+        (["é" * 150], ["é" * 151], "600 bytes of test names"),
+    ],
+    ids=["results", "names", "wide names"],
+)
+def test_what_stays_in_memory_is_limited(tmp_path, monkeypatch, document, under, over, message):
+    monkeypatch.setenv("AX_MAX_LOG_RESULTS", "3")
+    assert len(read(write(tmp_path / "log", document(under)))) == len(under)
+    with pytest.raises(InvalidArgument, match=f"more than {message}.*AX_MAX_LOG_RESULTS"):
+        read(write(tmp_path / "log", document(over)))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("<testsuite/>" * 300, "more than 300 suites"),
+        ("<testsuite>" * 250 + "</testsuite>" * 250, "nested more than 200 deep"),
+        (f'<testcase name="a"/><testcase name="b">{"x" * 1200}</testcase>', "test 2 is too long"),
+        (f'<testcase name="{"x" * 1200}"/>', "test 1 is too long"),
+    ],
+    ids=["suites", "depth", "text", "attribute"],
+)
+def test_a_report_that_would_fill_memory_is_refused(tmp_path, monkeypatch, content, message):
+    monkeypatch.setenv("AX_MAX_LOG_RESULTS", "300")
+    monkeypatch.setattr(junit_xml, "LONGEST_VALUE", 1000)
+    monkeypatch.setattr(junit_xml, "_CHUNK", 100)
+    passed_over = f"<system-out>{'x' * 5000}</system-out>"
+    assert len(read(write(tmp_path / "log", junit_report([passed_over, '<testcase name="a"/>'])))) == 1
+    with pytest.raises(InvalidArgument, match=message):
+        read(write(tmp_path / "log", junit_report([content])))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces the cap")
+def test_running_out_of_memory_is_a_refusal(tmp_path):
+    path = write(tmp_path / "log", '{"results": [{"success": true, "response": [%s{}]}]}' % ("{}," * 5_000_000))
+    script = (
+        "import pathlib, sys; from ax_evals.client.run_import.plan import LogOptions, plan_runs; "
+        "plan_runs([pathlib.Path(sys.argv[1])], None, {}, LogOptions())"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script, path],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2**28, 2**28)),
+        capture_output=True,
+        text=True,
+    )
+    assert "not enough memory" in done.stderr.splitlines()[-1]

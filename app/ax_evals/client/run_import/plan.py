@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -30,6 +31,18 @@ class PlannedRun:
 
 
 def plan_runs(
+    paths: Iterable[Path], name: str | None, metadata: Mapping[str, str], options: LogOptions
+) -> list[PlannedRun]:
+    # The refusal is made after the block, when what was read has been freed.
+    with suppress(MemoryError):
+        return _plan_runs(paths, name, metadata, options)
+    raise InvalidArgument(
+        "There is not enough memory to read these logs, so nothing was imported. "
+        "Import fewer results at a time, or leave out a huge one."
+    )
+
+
+def _plan_runs(
     paths: Iterable[Path], name: str | None, metadata: Mapping[str, str], options: LogOptions
 ) -> list[PlannedRun]:
     by_content: dict[str, Path] = {}

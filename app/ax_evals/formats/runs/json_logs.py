@@ -1,4 +1,4 @@
-"""Logs in JSON or JSON Lines, told apart by their shape. Inspect's samples and result rows are read one at a time."""
+"""Logs in JSON or JSON Lines, told apart by their shape. Samples and result rows are read one at a time."""
 
 import io
 import json
@@ -12,18 +12,18 @@ import msgspec
 
 from ax_evals.errors import InvalidArgument
 from ax_evals.formats.json_scanner import JsonScanner
-from ax_evals.formats.runs import inspect_ai
-from ax_evals.formats.runs.logs import FORMATS, Json, LoggedRun, LogOptions
-from ax_evals.formats.runs.promptfoo import is_promptfoo_output, is_promptfoo_row, read_promptfoo
+from ax_evals.formats.runs import inspect_ai, promptfoo
+from ax_evals.formats.runs.logs import FORMATS, LONGEST_VALUE, Json, LoggedRun, LogOptions, shaped_as
 from ax_evals.formats.runs.result_lines import read_result_lines
+from ax_evals.formats.runs.spool import Spool
 from ax_evals.formats.unpack import open_unpacked
-
-LONGEST_VALUE = 64 * 2**20
 
 _DECODER = json.JSONDecoder()
 _decode_quickly = msgspec.json.Decoder().decode
 # These grow with the number of samples, and are the bulk of an Inspect log.
 _INSPECT_LISTS = ("samples", "reductions")
+# promptfoo's `config.tests`, `table.body` and `traces` grow likewise, and are not needed.
+_LONG_LISTS = (*_INSPECT_LISTS, "tests", "body", "traces")
 
 
 def read_json_log(path: Path, label: str, options: LogOptions) -> list[LoggedRun]:
@@ -34,35 +34,43 @@ def read_json_log(path: Path, label: str, options: LogOptions) -> list[LoggedRun
             rows, whole = partial(_list_rows, path), False
             first = next((scanner.value(_DECODER) for _ in scanner.items()), None)
         else:
-            rows, first = partial(_lines, path), _outline(scanner)
+            rows, first = partial(_lines, path), _outline(source, scanner)
             if whole := not scanner.peek():
                 rows = partial(_only_row, path)
 
     if whole and inspect_ai.is_inspect_log(first):
         return [inspect_ai.read_inspect(source, first, partial(_inspect_samples, path), options)]
-    if whole and is_promptfoo_output(first):
-        return read_promptfoo(source, first)
-    if is_promptfoo_row(first):
-        return read_promptfoo(source, {"results": [row for _, row in rows()]})
+    if whole and promptfoo.is_promptfoo_output(first):
+        return promptfoo.read_promptfoo(source, first)
+    if promptfoo.is_promptfoo_row(first):
+        return promptfoo.read_promptfoo(source, {"results": _spooled(source, (row for _, row in rows()))})
     if not (isinstance(first, dict) and {"case_key", "status"} & {name.lower() for name in first}):
         raise InvalidArgument(f"{source} is not a log. Give {FORMATS}, where each has case_key and status.")
     return [read_result_lines(source, label, rows)]
 
 
-def _outline(scanner: JsonScanner) -> Json:
-    """An object without Inspect's long lists. promptfoo's results are taken row by row, as no one value may be huge."""
+def _outline(source: str, scanner: JsonScanner) -> Json:
+    """An object without its long lists, and with promptfoo's results in a spool."""
     outline: Json = {}
     for name in scanner.members():
-        if name in _INSPECT_LISTS and scanner.peek() == "[":
+        if name in _LONG_LISTS and scanner.peek() == "[":
             for _ in scanner.items():
                 scanner.value_text()
-        elif name == "results" and scanner.peek() == "{":
-            outline[name] = _outline(scanner)
+        elif name in ("results", "config", "table") and scanner.peek() == "{":
+            outline[name] = _outline(source, scanner)
         elif name == "results" and scanner.peek() == "[":
-            outline[name] = [scanner.value(_DECODER) for _ in scanner.items()]
+            outline[name] = _spooled(source, (scanner.value(_DECODER) for _ in scanner.items()))
         else:
             outline[name] = scanner.value(_DECODER)
     return outline
+
+
+def _spooled(source: str, rows: Iterator[Any]) -> Spool:
+    spool = Spool(source)
+    for row in rows:
+        with shaped_as(promptfoo.KIND, source):
+            spool.add(row)
+    return spool
 
 
 def _inspect_samples(path: Path) -> Iterator[Json]:

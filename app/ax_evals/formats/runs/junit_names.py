@@ -3,12 +3,11 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from xml.etree.ElementTree import Element
 
 from msgspec.structs import replace
 
 from ax_evals.formats.keys import hashed_key
+from ax_evals.formats.runs.junit_xml import Suite, Test
 from ax_evals.formats.runs.logs import LoggedCase
 
 _CODE_PATH = re.compile(r"[\w.$:/\\-]+", re.ASCII)
@@ -16,24 +15,10 @@ _FUNCTION = re.compile(r"(?P<function>[A-Za-z_][\w.$:]*)(?:\(\)|(?P<arguments>[\
 _MOST_WORDS_IN_A_KEY = 6
 
 
-@dataclass(frozen=True, slots=True)
-class Test:
-    element: Element
-    suite: Element
-    suite_names: tuple[str, ...]  # From the outermost.
-    properties: dict[str, str]
-
-    @property
-    def is_known_by_title(self) -> bool:
-        """Whether its classname hides where it is. Node's is always "test", and jest and mocha repeat the title."""
-        group = self.element.get("classname", "")
-        return group == "test" or self.element.get("name", "").endswith(group)
-
-
 def case_of(test: Test) -> LoggedCase:
-    group, name = test.element.get("classname") or test.suite.get("name") or "", test.element.attrib["name"]
+    group, name = test.classname or test.suite.attributes.get("name", ""), test.name
     full_name = f"{group}::{name}" if group else name
-    key = test.properties.get("case_key") or _key(group, name, full_name)
+    key = test.case_key or _key(group, name, full_name)
     aliases = [full_name, f"{group}.{name}", name, *re.findall(r"\[(.+)\]$", name), *_titles(test, name.strip())]
     return LoggedCase(identity=key, label=key, key=key, aliases=list(dict.fromkeys(aliases)), input=full_name)
 
@@ -53,15 +38,15 @@ def _titles(test: Test, name: str) -> Iterator[str]:
     """The test's own title, and then those of the `describe` blocks around it. Any of them may be a case's key."""
     yield from reversed(re.split(" [>\u203a] ", name))
     if test.is_known_by_title:
-        if test.suite_names:
-            yield name.removeprefix(f"{test.suite_names[-1]} ")
-        if test.element.get("classname") == test.element.get("name"):
+        if test.suite.names:
+            yield name.removeprefix(f"{test.suite.names[-1]} ")
+        if test.classname == test.name:
             # jest joins titles with bare spaces. A number at either end is more likely part of a sentence than a key.
             words = name.split(" ")
             sizes = range(min(len(words) - 1, _MOST_WORDS_IN_A_KEY), 0, -1)
             ends = [*(words[-size:] for size in sizes), *(words[:size] for size in sizes)]
             yield from (end for end in map(" ".join, ends) if not end.isdecimal())
-        yield from reversed(test.suite_names)
+        yield from reversed(test.suite.names)
 
 
 def told_apart(tests: Sequence[Test], cases: Sequence[LoggedCase]) -> tuple[list[LoggedCase], int]:
@@ -69,10 +54,10 @@ def told_apart(tests: Sequence[Test], cases: Sequence[LoggedCase]) -> tuple[list
 
     Also counts those that only their order in the report tells apart.
     """
-    places: defaultdict[object, dict[tuple[Element, str], list[int]]] = defaultdict(dict)
+    places: defaultdict[object, dict[tuple[Suite, str], list[int]]] = defaultdict(dict)
     for number, (test, case) in enumerate(zip(tests, cases, strict=True)):
-        if test.is_known_by_title and not test.properties.get("case_key"):
-            places[case.identity].setdefault((test.suite, test.element.get("file", "")), []).append(number)
+        if test.is_known_by_title and not test.case_key:
+            places[case.identity].setdefault((test.suite, test.file), []).append(number)
 
     apart, by_order = list(cases), 0
     for sharing in (sharing for sharing in places.values() if len(sharing) > 1):
@@ -80,7 +65,7 @@ def told_apart(tests: Sequence[Test], cases: Sequence[LoggedCase]) -> tuple[list
         for (_, file), numbers in sharing.items():
             # Node writes a file's whole path, which differs from machine to machine.
             file = re.sub(r"^(/|\w:).*[/\\]", "", file)
-            place = " > ".join(filter(None, (file, *tests[numbers[0]].suite_names)))
+            place = " > ".join(filter(None, (file, *tests[numbers[0]].suite.names)))
             uses[place] += 1
             by_order += uses[place] > 1
             case = cases[numbers[0]]

@@ -15,6 +15,8 @@ FORMATS = (
     "or results as JSON Lines, .csv or .xlsx"
 )
 
+LONGEST_VALUE = 64 * 2**20  # Of one sample, line or test.
+
 Json = dict[str, Any]
 
 

@@ -3,12 +3,15 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
 from hashlib import sha256
 from typing import Any
 
 from ax_evals.formats.cases.columns import EXPECTED_NAMES
-from ax_evals.formats.keys import quotes_content
+from ax_evals.formats.keys import input_digest, quotes_content
 from ax_evals.formats.runs.logs import Json, LoggedCase, LoggedRun, Sample, instant, present, shaped_as
+from ax_evals.formats.runs.spool import Spool
 from ax_evals.hashing import canon
 
 KIND = "promptfoo output"
@@ -25,7 +28,7 @@ def is_promptfoo_output(document: Json) -> bool:
     results = document.get("results")
     if isinstance(results, dict):
         return "results" in results
-    return isinstance(results, list) and any(isinstance(row, dict) and "success" in row for row in results[:1])
+    return isinstance(results, Spool) and isinstance(first := next(iter(results), None), dict) and "success" in first
 
 
 def is_promptfoo_row(row: Any) -> bool:
@@ -35,29 +38,27 @@ def is_promptfoo_row(row: Any) -> bool:
 def read_promptfoo(source: str, document: Json) -> list[LoggedRun]:
     with shaped_as(KIND, source):
         summary = document["results"] if isinstance(document["results"], dict) else document
-        columns: dict[int, list[Json]] = defaultdict(list)
-        for row in sorted(_numbered(summary["results"]), key=lambda row: (int(row["promptIdx"]), int(row["testIdx"]))):
-            columns[row["promptIdx"]].append(row)
-        prompt_labels = {row["prompt"].get("label", "") for rows in columns.values() for row in rows}
+        rows = _Rows(summary["results"])
         listed = summary.get("prompts") or ((summary.get("table") or {}).get("head") or {}).get("prompts") or ()
-        templates = [*prompt_labels, *(prompt.get("raw", "") for prompt in listed)]
+        templates = [*rows.prompt_labels, *(prompt.get("raw", "") for prompt in listed)]
         tags = (tag for template in templates for tag in _TEMPLATE_TAG.findall(template))
-        prompted = {name for tag in tags for name in _VARIABLE.findall(tag)} or _quoted_variables(summary["results"])
+        prompted = {name for tag in tags for name in _VARIABLE.findall(tag)} or _quoted_variables(rows)
         # A prompt's default label is its text, and the config holds the answers. Only a label given by hand is copied.
         prompts = (document.get("config") or {}).get("prompts")
         labels = {p.get("label") for p in prompts if isinstance(p, dict)} if isinstance(prompts, list) else set()
         version = (document.get("metadata") or {}).get("promptfooVersion")
 
         runs = []
-        for rows in columns.values():
-            provider, prompt = rows[0]["provider"], rows[0]["prompt"].get("label", "")
+        for _, column in sorted(rows.columns.items()):
+            first = next(rows.of(column))
+            provider, prompt = first["provider"], first["prompt"].get("label", "")
             provider = provider.get("label") or _URL_SECRETS.sub("", provider["id"])
             prompt = prompt if prompt in labels else sha256(canon(prompt)).hexdigest()[:8]
             runs.append(
                 LoggedRun(
-                    label=f"{provider}-{prompt}" if len(prompt_labels) > 1 else provider,
+                    label=f"{provider}-{prompt}" if len(rows.prompt_labels) > 1 else provider,
                     metadata=present(harness="promptfoo", harness_version=version, provider=provider, prompt=prompt),
-                    samples=list(_samples(rows, prompted)).copy,
+                    samples=partial(_samples, source, rows, column, prompted),
                     started_at=instant(summary.get("timestamp")),
                     finished_at=instant(summary.get("timestamp"), (summary.get("stats") or {}).get("durationMs") or 0),
                 )
@@ -65,30 +66,69 @@ def read_promptfoo(source: str, document: Json) -> list[LoggedRun]:
         return runs
 
 
-def _numbered(rows: list[Json]) -> list[Json]:
-    """Before version 3 of the format, a row names neither its test nor its column."""
-    columns: dict[bytes, int] = {}
-    tests: Counter[int] = Counter()
-    checks: dict[bytes, list[Json]] = {}
-    old = [row for row in rows if "testCase" not in row]
-    for row in old:
-        row["prompt"].setdefault("label", row["prompt"].get("display", ""))
-        column = columns.setdefault(canon([row["provider"], row["prompt"]["label"]]), len(columns))
-        components = (row.get("gradingResult") or {}).get("componentResults") or ()
-        asserted = [component["assertion"] for component in components if component.get("assertion")]
-        row |= {"promptIdx": column, "testIdx": tests[column], "testCase": {"vars": row["vars"], "assert": asserted}}
-        tests[column] += 1
-        if asserted:
-            checks[canon(row["vars"])] = asserted
-    for row in old:  # A row that ended in an error was never graded, but it is the same test.
-        row["testCase"]["assert"] = row["testCase"]["assert"] or checks.get(canon(row["vars"]))
-    return rows
+@dataclass
+class _Column:
+    tests: list[tuple[int, int]] = field(default_factory=list)  # Each row's test, and its place in the spool.
+    graded: int = 0
+    # The named scores of every graded test. Any other name may have been made from one case's content.
+    score_names: set[str] = field(default_factory=set)
 
 
-def _quoted_variables(rows: list[Json]) -> set[str]:
+class _Rows:
+    """The spooled rows by column. Before version 3 of the format, a row names neither its test nor its column."""
+
+    def __init__(self, spool: Spool) -> None:
+        self.columns: defaultdict[int, _Column] = defaultdict(_Column)
+        self.prompt_labels: set[str] = set()
+        self._spool = spool
+        self._old_columns: dict[bytes, int] = {}
+        self._old_graded: dict[bytes, int] = {}  # By a test's variables, the place of a row that has its assertions.
+        for place, row in enumerate(spool):
+            self._index(place, row)
+
+    def of(self, column: _Column) -> Iterator[Json]:
+        for test, place in sorted(column.tests):
+            row = self._spool[place]
+            if "testCase" not in row:
+                # A row that ended in an error was never graded, but it is the same test.
+                graded = self._old_graded.get(input_digest(row["vars"]))
+                checks = _old_checks(row) or (None if graded is None else _old_checks(self._spool[graded]))
+                row |= {"testIdx": test, "testCase": {"vars": row["vars"], "assert": checks}}
+                row["prompt"]["label"] = _old_label(row)
+            yield row
+
+    def _index(self, place: int, row: Json) -> None:
+        if "testCase" in row:
+            label, column = row["prompt"].get("label", ""), self.columns[int(row["promptIdx"])]
+            column.tests.append((int(row["testIdx"]), place))
+        else:
+            label = _old_label(row)
+            number = self._old_columns.setdefault(canon([row["provider"], label]), len(self._old_columns))
+            column = self.columns[number]
+            column.tests.append((len(column.tests), place))
+            if _old_checks(row):
+                self._old_graded[input_digest(row["vars"])] = place
+        self._spool.count_names(*_names(row.get("testCase", row))[1])
+        self.prompt_labels.add(label)
+        if row.get("gradingResult"):
+            names = set(row.get("namedScores") or ())
+            column.score_names = column.score_names & names if column.graded else names
+            column.graded += 1
+
+
+def _old_label(row: Json) -> Any:
+    return row["prompt"].get("label", row["prompt"].get("display", ""))
+
+
+def _old_checks(row: Json) -> list[Json]:
+    components = (row.get("gradingResult") or {}).get("componentResults") or ()
+    return [component["assertion"] for component in components if component.get("assertion")]
+
+
+def _quoted_variables(rows: _Rows) -> set[str]:
     """With no template to read, a variable is part of the prompt if every rendered prompt holds it."""
-    found = []
-    for row in rows:
+    found: set[str] | None = None
+    for row in (row for column in rows.columns.values() for row in rows.of(column)):
         text, quoted = str(row["prompt"].get("raw")), set()
         values = {name: str(value) for name, value in (row["testCase"].get("vars") or {}).items()}
         # The longest first, so that an answer is not found inside the passage that it comes from.
@@ -96,17 +136,28 @@ def _quoted_variables(rows: list[Json]) -> set[str]:
             if values[name] and values[name] in text:
                 text = text.replace(values[name], "\0")
                 quoted.add(name)
-        found.append(quoted)
-    return set.intersection(*found) if found else set()
+        found = quoted if found is None else found & quoted
+    return found or set()
 
 
-def _samples(rows: list[Json], prompted: set[str]) -> Iterator[Sample]:
-    cases = [_case(row, prompted) for row in rows]
-    shared = _shared_score_names(rows) if len({case.identity for case in cases}) > 1 else set()
-    trials: Counter[object] = Counter()
-    for case, row in zip(cases, rows, strict=True):
-        trials[case.identity] += 1
-        yield case, {"trial": trials[case.identity], **_result(row, shared)}
+def _samples(source: str, rows: _Rows, column: _Column, prompted: set[str]) -> Iterator[Sample]:
+    with shaped_as(KIND, source):
+        identities = (_case(row, prompted).identity for row in rows.of(column))
+        first = next(identities)
+        shared = column.score_names if column.graded > 1 and any(each != first for each in identities) else set()
+        trials: Counter[object] = Counter()
+        for row in rows.of(column):
+            case = _case(row, prompted)
+            trials[case.identity] += 1
+            yield case, {"trial": trials[case.identity], **_result(row, shared)}
+
+
+def _names(test: Json) -> tuple[str | None, list[str]]:
+    """A test's own key, and every key that it may have in a dataset."""
+    variables, metadata = test.get("vars") or {}, test.get("metadata") or {}
+    keys = [variables.get("case_key"), metadata.get("case_key"), metadata.get("id")]
+    key = next((str(key) for key in keys if key is not None), None)
+    return key, [str(alias) for alias in (key, variables.get("id"), test.get("description")) if alias is not None]
 
 
 def _case(row: Json, prompted: set[str]) -> LoggedCase:
@@ -116,16 +167,14 @@ def _case(row: Json, prompted: set[str]) -> LoggedCase:
     answers = [name for name in variables if name.lower() in EXPECTED_NAMES and name not in prompted]
     given = {name: value for name, value in variables.items() if name not in (*answers, "case_key")}
     in_prompt = {name: value for name, value in given.items() if name in prompted} or given
-    keys = [variables.get("case_key"), metadata.get("case_key"), metadata.get("id")]
-    key = next((str(key) for key in keys if key is not None), None)
-    aliases = [key, variables.get("id"), test.get("description")]
+    key, aliases = _names(test)
     expected = variables[answers[0]] if answers else _asserted_answer(checks, variables)
     shown_key = None if key and quotes_content(key, given, expected, [check.get("value") for check in checks]) else key
     return LoggedCase(
-        identity=canon([key, variables, checks, test.get("description")]),
+        identity=input_digest([key, variables, checks, test.get("description")]),
         label=f"test {int(row['testIdx']) + 1}" + (f" ({shown_key})" if shown_key else ""),
         key=shown_key,
-        aliases=[str(alias) for alias in aliases if alias is not None],
+        aliases=aliases,
         input=given,
         input_forms=[given, variables, in_prompt, *(in_prompt.values() if len(in_prompt) == 1 else ())],
         expected=expected,
@@ -147,12 +196,6 @@ def _asserted_answer(checks: list[Json], variables: Json) -> Any:
         return values[0]
     named = _ONE_VARIABLE.fullmatch(values[0])
     return variables.get(named[1]) if named else None
-
-
-def _shared_score_names(rows: list[Json]) -> set[str]:
-    """The named scores of every graded test. Any other name may have been made from one case's content."""
-    names = [set(row.get("namedScores") or ()) for row in rows if row.get("gradingResult")]
-    return set.intersection(*names) if len(names) > 1 else set()
 
 
 def _grader(assertion: Json) -> str:
