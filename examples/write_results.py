@@ -13,7 +13,7 @@ def agent(question: str) -> str:
 for name in ("arithmetic.jsonl", "arithmetic.test.jsonl"):
     with Path("datasets", name).open(encoding="utf-8") as lines:
         for case in map(json.loads, lines):
-            if not case["redacted_held_out"]:
+            if "input" in case:  # A redacted or erased case has none.
                 output = agent(case["input"])
                 status = "passed" if output == case["expected"] else "failed"
                 print(json.dumps({"case_key": case["case_key"], "status": status, "output": output}))
