@@ -91,6 +91,12 @@ declare
 begin
     -- Publishing and a run's first test result take turns here, so neither can slip past the other.
     perform from datasets where org_id = new.org_id and id = new.dataset_id for no key update;
+    -- Numbers only go up, so whoever took the last one would keep these test cases in place for good.
+    if new.version > 2100000000 and not exists (
+        select from versions where org_id = new.org_id and dataset_id = new.dataset_id and version = new.version - 1
+    ) then
+        perform require_trust('Skipping to a version number above 2,100,000,000');
+    end if;
     select * into previous from versions
     where org_id = new.org_id and dataset_id = new.dataset_id and version < new.version and has_snapshot
         and (new.has_snapshot or not is_trusted())

@@ -144,6 +144,15 @@ def test_a_grader_that_scored_the_test_split_cannot_be_reversed_or_undeclared(ci
     assert update(ci, "eval", graders=reversed_)["graders"][0]["higher_is_better"] is False
 
 
+@pytest.mark.parametrize("operation", ["dataset_publish", "dataset_version_register"])
+def test_the_version_numbers_cannot_be_used_up(ci, blind, operation):
+    ci = ci.with_dataset([case("t", "test")])
+    blind = blind.at(**ci.ids)
+    assert_says_who_can(blind.refusal(operation, values={"version": 2**31 - 2}), "Skipping to a version number")
+    for api, number in ((blind, 2_100_000_000), (blind, 2_100_000_001), (ci, 2**31 - 2)):
+        assert api.record(operation, values={"version": number})["version"] == number
+
+
 def test_a_version_without_a_snapshot_cannot_take_a_scored_ones_place(ci, blind):
     assert_says_who_can(blind.refusal("dataset_version_register", values={"version": 2}), "Registering a version")
     ci.call("dataset_publish", values={"version": 5})
