@@ -15,6 +15,7 @@ from ax_evals.errors import AlreadyExists, FailedPrecondition, InDoubt, InvalidA
 from tests.support.lossy_proxy import GATEWAY_TIMEOUT
 from tests.support.processes import Process, wait_until
 from tests.support.tenants import case
+from tests.support.world import EVERY_SCOPE
 
 KEYS = [f"{number:03}" for number in range(400)]
 RECORDING = b"POST /api/v1/eval_results_record"
@@ -73,10 +74,10 @@ def test_closing_the_client_sends_what_is_queued(at, version):
 )
 def test_the_way_a_harness_ends_is_the_runs_status(at, version, ending, status):
     run = version.start_run("named")
-    record(run, KEYS[:3])
+    record(run, KEYS)
     with pytest.raises(type(ending)), run:
         raise ending
-    assert state(at, run) == (status, 3)
+    assert state(at, run) == (status, 400)
 
 
 def test_a_bad_result_raises_at_once_and_the_rest_are_kept(at, version):
@@ -216,8 +217,8 @@ def test_a_harness_that_ends_unflushed_and_starts_over_keeps_its_first_results(a
     with harness(at, pause=0) as process:
         assert process.process.wait(60) == 0, process.log()
     with version.start_run("nightly") as run:
-        record(run, KEYS[:300], latency_ms=5)
-    assert (run.recorded, run.unchanged, *state(at, run)) == (150, 150, "completed", 300)
+        record(run, KEYS, latency_ms=5)
+    assert (run.recorded, run.unchanged, *state(at, run)) == (250, 150, "completed", 400)
     assert at.record("eval_result_get", run_id=run.id, case_key="149")["latency_ms"] < 1
     assert "is being resumed" in caplog.text
 
@@ -296,6 +297,67 @@ def test_a_shard_that_finds_the_run_finished_fails_loudly(version):
     early = version.start_run("sharded")
     with version.start_run("sharded") as first:
         record(first, KEYS[::2])
+        first.finish()
     for run in (early, version.start_run("sharded")):
         with pytest.raises(FailedPrecondition, match="already finished as completed"), run:
             record(run, KEYS[1::2])
+
+
+def test_a_shard_that_ends_before_the_others_begin_leaves_the_run_open(at, version, caplog):
+    for keys in ([], *(KEYS[shard::8] for shard in range(7))):
+        with version.start_run("sharded") as run:
+            record(run, keys)
+        assert state(at, run)[0] == "running"
+    assert "The run 'sharded' stays open, with results for 350 of 400 cases" in caplog.text
+    with version.start_run("sharded") as run:
+        record(run, KEYS[7::8])
+    assert state(at, run) == ("completed", 400)
+
+
+def test_a_shard_that_resumes_does_not_take_the_others_results_for_all_there_are(at, version):
+    for shard in range(4):
+        with version.start_run("sharded") as run:
+            record(run, (each.case_key for each in run.remaining(list(version.cases())[shard::4])))
+        assert state(at, run) == ("completed" if shard == 3 else "running", 100 * (shard + 1))
+
+
+def test_a_named_run_of_some_cases_completes_when_it_says_so(at, version):
+    with version.start_run("counted", expected_results=3) as counted:
+        record(counted, KEYS[:3])
+    with version.start_run("finished") as finished:
+        record(finished, KEYS[:3])
+        finished.finish()
+    assert state(at, counted) == state(at, finished) == ("completed", 3)
+
+
+def test_a_lone_harness_may_score_one_split_and_try_some_cases_again(api):
+    at = api.with_dataset([case("a"), case("b"), case("c", "validation")], publish=True)
+    with Client(at.url, token=at.token) as client, client.dataset(*at.ids.values()).version().start_run("r") as run:
+        record(run, "ab")
+        record(run, "a", trial=2)
+    assert state(at, run) == ("completed", 3)
+
+
+def test_finishing_by_hand_what_another_shard_has_begun_is_not_silent(version, caplog):
+    first, second = version.start_run("sharded"), version.start_run("sharded")
+    record(first, KEYS[:5])
+    first.flush()
+    record(second, KEYS[200:])
+    second.finish()
+    assert "has results from another process, and was completed without 195 cases" in caplog.text
+
+
+@pytest.mark.parametrize("expected", [None, 4, 6], ids=["not given", "counted after the erasure", "before it"])
+@pytest.mark.parametrize("erased", "ac")
+def test_an_erased_case_neither_holds_a_shared_run_open_nor_stands_in_for_another(org, expected, erased):
+    at = org.user("admin", EVERY_SCOPE).with_dataset([case(key) for key in "abc"], publish=True)
+    at.run([{"case_key": "a", "trial": trial, "status": "passed"} for trial in (1, 2)], finish=None, name="r")
+    with Client(at.url, token=at.token) as client:
+        version = client.dataset(*at.ids.values()).version()
+        at.call("dataset_cases_erase", case_keys=[erased], reason="Asked")
+        for key in [key for key in "bc" if key != erased]:
+            for trial in (1, 2):
+                assert state(at, "r")[0] == "running"
+                with version.start_run("r", expected_results=expected) as run:
+                    record(run, key, trial=trial)
+    assert state(at, run)[0] == "completed"

@@ -1,12 +1,12 @@
 """A run that is being recorded, and the rules for when it may be frozen."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Set
 from types import TracebackType
 from typing import Any, Self
 
 from ax_evals.client import sender
 from ax_evals.client.connection import KEYS_PAGE_SIZE, Connection
+from ax_evals.client.fullness import Fullness
 from ax_evals.client.records import Case
 from ax_evals.client.results import outgoing, refusal, verdict
 from ax_evals.client.transport import log
@@ -21,7 +21,7 @@ class Run:
     """As a context manager it finishes the run: `completed`, `failed` on an exception, `cancelled` on Ctrl-C.
 
     A finished run is frozen, so it is left `running` whenever more results may come: after an outage or a refusal,
-    and while other processes record into it. Threads and forked workers may all record through one `Run`.
+    and while others may record under its name. Threads and forked workers may all record through one `Run`.
     """
 
     def __init__(
@@ -109,36 +109,58 @@ class Run:
         self.flush()
         if status == "completed" and (lacking := self._lacking()):
             raise FailedPrecondition(f"The run lacks {lacking:,} of its expected results, so it stays open.")
-        return self._freeze(self.client.patient, status, finished_at)
-
-    def _freeze(self, client: Connection, status: str, finished_at: str | None = None) -> RunRecord:
-        self.info = client.record("eval_run_finish", RunRecord, **self.address, status=status, finished_at=finished_at)
+        self._freeze(self.client.patient, status, finished_at)
+        if status == "completed" and self._named and self._expected_results is None:
+            self._warn_if_cut_short()
         return self.info
+
+    def _freeze(self, client: Connection, status: str, finished_at: str | None = None) -> None:
+        self.info = client.record("eval_run_finish", RunRecord, **self.address, status=status, finished_at=finished_at)
 
     def _fetch_stored(self) -> frozenset[tuple[str, int]]:
         rows = self.client.patient.rows("eval_results", **self.address, fields=["case_key", "trial"])
         return frozenset((row["case_key"], row["trial"]) for row in rows)
 
-    def _lacking(self) -> int:
-        return max(0, self._expected_results - len(self._fetch_stored())) if self._expected_results else 0
-
-    def _others_are_unfinished(self) -> bool:
-        """Whether the run has results from another process, and has begun a split or a trial that is not yet whole."""
-        if not self._named:
-            return False
-        stored = self._fetch_stored()
-        # Earlier results count as this process's own if it asked for them, and so is resuming the run.
-        own = self.recorded + self._sender.unchanged + len(self._earlier if self._resumed else self._repeats)
-        if len(stored) <= own:
-            return False
-        if not self.info["content_hash"]:  # Without a snapshot, nothing says which cases there are.
-            return True
+    def _fullness(self, stored: Set[tuple[str, int]]) -> Fullness | None:
+        """Without a snapshot, nothing says which cases there are."""
+        if not self.info["content_hash"]:
+            return None
         version = {**self._eval_address, "dataset_id": self.info["dataset_id"], "version": self.info["version"]}
-        rows = self.client.patient.rows("dataset_case_keys", CaseKey, **version, page_size=KEYS_PAGE_SIZE)
-        cases = [case for case in rows if not case.get("erased")]
-        trials = Counter(case_key for case_key, _ in stored)
-        begun = {case["split"] for case in cases if case["case_key"] in trials}
-        return len({trials[case["case_key"]] for case in cases if case["split"] in begun}) > 1
+        cases = self.client.patient.rows("dataset_case_keys", CaseKey, **version, page_size=KEYS_PAGE_SIZE)
+        return Fullness.of(cases, stored)
+
+    def _lacking(self) -> int:
+        if not self._expected_results:
+            return 0
+        stored = self._fetch_stored()
+        if fullness := self._fullness(stored):
+            return fullness.lacking(self._expected_results)
+        return max(0, self._expected_results - len(stored))
+
+    def _unfinished(self, *, even_alone: bool) -> str | None:
+        """What a named run holds, if more may come. A shard that has not begun leaves no sign but its missing cases."""
+        if not self._named:
+            return None
+        stored = self._fetch_stored()
+        shared = len(stored) > self.recorded + self.unchanged
+        if not (fullness := self._fullness(stored)):
+            resumed_alone = self._resumed and len(stored) <= self.recorded + self._sender.unchanged + len(self._earlier)
+            return "results from another process" if shared and not resumed_alone else None
+        if not fullness.has_every_case and (shared or even_alone):
+            return f"results for {fullness.scored:,} of {len(fullness.trials):,} cases"
+        return "more trials of some cases than of others" if shared and not fullness.is_whole else None
+
+    def _warn_if_cut_short(self) -> None:
+        splits = {split: entry for split, entry in (self.info["summary"] or {}).items() if split != "all"}
+        held = sum(sum(entry["results"].values()) for entry in splits.values())
+        missing = sum(entry["missing"] for entry in splits.values())
+        if missing and held > len(self._earlier) + self.recorded + self._sender.unchanged:
+            log.warning(
+                "The run %r has results from another process, and was completed without %s cases. %s",
+                self.info["name"],
+                f"{missing:,}",
+                _SHARING_ADVICE,
+            )
 
     def __enter__(self) -> Self:
         return self
@@ -168,12 +190,12 @@ class Run:
         if self._expected_results is not None:
             if self._lacking():
                 return
-        elif self._others_are_unfinished():
+        elif held := self._unfinished(even_alone=True):
             log.warning(
-                "The run %r stays open: it has results from another process, and cases without one. "
-                "It is completed by the process that fills it, or by run.finish(). %s",
+                "The run %r stays open, with %s, since another process may record more under its name. "
+                "If that is all, call run.finish(), or give start_run(expected_results=...).",
                 self.info["name"],
-                _SHARING_ADVICE,
+                held,
             )
             return
         self._freeze(self.client.patient, "completed")
@@ -182,5 +204,5 @@ class Run:
         interrupted = isinstance(error, KeyboardInterrupt)
         # After Ctrl-C, or an outage that was already waited for, nobody wants to wait for minutes.
         self.flush(sender.LAST_CHANCE_SECONDS if interrupted or isinstance(error, Unavailable) else None)
-        if not isinstance(error, AxError) and self._expected_results is None and not self._others_are_unfinished():
+        if not isinstance(error, AxError) and self._expected_results is None and not self._unfinished(even_alone=False):
             self._freeze(self.client, "cancelled" if interrupted else "failed")
