@@ -1,5 +1,6 @@
 import asyncio
 import json
+import select
 import subprocess
 import sys
 import threading
@@ -7,13 +8,18 @@ import time
 
 import pytest
 
+from ax_evals.client import Client, sender
 from ax_evals.client import results as results_module
-from ax_evals.client import sender
 from ax_evals.errors import AlreadyExists, FailedPrecondition, InvalidArgument
+from ax_evals.records.datasets import SPLITS
 from ax_evals.runner import add_event, add_usage
 from ax_evals.runner.engine import work_through
+from ax_evals.runner.plan import Plan
+from ax_evals.runner.regrading import FromRun
+from tests.support.lossy_proxy import LossyProxy
 from tests.support.processes import run_async, wait_until
 from tests.support.tenants import case
+from tests.support.world import EVERY_SCOPE
 
 
 @pytest.fixture
@@ -157,3 +163,106 @@ def test_a_run_is_not_completed_without_results_that_were_refused_after_being_qu
     with pytest.raises(InvalidArgument, match="'c00' was not recorded"):
         version.evaluate(lambda n: n or too_deep, ["exact"], concurrency=1)
     assert [run["status"] for run in project.runs()] == ["running"]
+
+
+@pytest.fixture
+def erasing(project, org):
+    """A version of ten cases, and a function that erases some."""
+    project.api = org.user("admin", EVERY_SCOPE)
+    project.variables["AX_TOKEN"] = project.api.token
+    with Client(project.api.url, token=project.api.token) as project.client:
+        version = project.publish(case(f"c{n}", SPLITS[n % 2], input=n, expected=n) for n in range(10))
+        yield version, lambda *keys: project.api.call("dataset_cases_erase", case_keys=keys, reason="Asked")
+
+
+@pytest.mark.parametrize(("limit", "left"), [(None, [6, 8, 1, 5, 7, 9]), (7, [6, 1, 5])])
+@pytest.mark.parametrize("fetched_again", [True, False])
+def test_a_run_resumes_without_the_cases_that_were_erased_meanwhile(erasing, limit, left, fetched_again):
+    (version, erase), called = erasing, []
+
+    def task(n):
+        called.append(n)
+        if len(called) == 4:
+            raise KeyboardInterrupt
+        return n
+
+    with pytest.raises(KeyboardInterrupt):
+        version.evaluate(task, ["exact"], name="r", concurrency=1, limit=limit)
+    erase("c0", "c3")  # The first has a result.
+    version = version.dataset.version() if fetched_again else version
+    run = version.evaluate(task, ["exact"], name="r", concurrency=1, limit=limit)
+    assert (called[4:], run["status"], run["summary"]["all"]["cases"]) == (left, "completed", 3 + len(left))
+
+
+def test_the_command_counts_what_is_left_after_an_erasure_and_regrades_the_rest(project, erasing):
+    _, erase = erasing
+    project.write("agent.py", "def same(n): return n")
+    command = ("--task", "agent.py:same", "--grader", "exact")
+    metadata = project.run(*command, "--name", "whole")["metadata"]
+    done = [{"case_key": f"c{n}", "status": "passed"} for n in range(4)]
+    project.api.run(done, finish=None, name="r", metadata=metadata)
+    erase("c0", "c1", "c9")
+    assert "Resuming r: 5 of 7 results to go." in project.ax(*command, "--name", "r")
+    assert "7 results to go" in project.ax("--regrade", "whole", "--grader", "number")
+    assert "Every case that it would run has been erased" in project.ax(*command, "--limit", 2, status=2)
+
+
+def test_regrading_passes_over_a_case_that_is_erased_as_it_goes(erasing, monkeypatch):
+    version, erase = erasing
+    source = FromRun(version, Plan(), version.evaluate(abs, ["exact"]))
+    results = {split: list(source._results(split)) for split in SPLITS}
+    monkeypatch.setattr(source, "_results", results.get)
+    erase("c2", "c8")
+    keys = [job()["case_key"] for job in source.jobs({}, set())]
+    assert keys == [f"c{n}" for n in (0, 4, 6, 1, 3, 5, 7, 9)]
+
+
+WAITING = """
+    import logging, sys, time
+    from pathlib import Path
+    from ax_evals.client import Client
+
+    class LooksUpStderr(logging.Handler):
+        def emit(self, record):
+            print(record.getMessage(), file=sys.stderr)
+
+    {configure}
+
+    def task(n):
+        print("the task's own")
+        logging.getLogger("ax_evals").warning("the task's own")
+        Path("begun").touch()
+        while not Path("go").exists():
+            time.sleep(0.01)
+        while n and not Path("end").exists():
+            time.sleep(0.01)
+        return n
+
+    version = Client(retries=0).dataset(*sys.argv[1:]).version()
+    print(version.evaluate(task, ["exact"], concurrency=1)["status"])
+"""
+
+
+@pytest.mark.parametrize(
+    "configure",
+    ["", "logging.basicConfig()", "logging.basicConfig(handlers=[LooksUpStderr()])"],
+    ids=["no handler", "a stream", "a handler of its own"],
+)
+def test_waiting_for_the_server_is_logged_while_all_else_is_muted(project, version, server, configure):
+    project.write("waiting.py", WAITING.format(configure=configure))
+    ids = project.api.ids.values()
+    with (
+        LossyProxy(("127.0.0.1", server.port)) as proxy,
+        project.start(*ids, program=(sys.executable, "waiting.py"), AX_URL=proxy.url) as process,
+    ):
+        try:
+            wait_until((project.folder / "begun").exists, "the task")
+            proxy.away = True
+            (project.folder / "go").touch()
+            wait_until(lambda: select.select([process.stderr], [], [], 0)[0], "a word about the outage", 20)
+            proxy.away = False
+            (project.folder / "end").touch()
+            out, err = process.communicate(timeout=60)
+        finally:
+            process.kill()
+    assert (out, "Trying again for up to 600 seconds" in err, "task's own" in err) == ("completed\n", True, False)

@@ -9,12 +9,20 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from functools import wraps
 from typing import Any
 
+from ax_evals.client.transport import log
 from ax_evals.runner.trace import current
 
 _LOG_LINE = logging.Formatter("%(levelname)s:%(name)s:%(message)s")
+
+# While this is set, what is written is the client's own word, and gets past the muting.
+_own_message = ContextVar("own_message", default=False)
+# Where the muted descriptors led.
+_unmuted: dict[int, int] = {}
+_unmuting = threading.RLock()
 
 
 def divert_logging(write: Callable[[str], object], applies: Callable[[], bool] = lambda: True) -> Callable[[], None]:
@@ -53,13 +61,23 @@ class _Shared:
 
 
 def _is_captured() -> bool:
-    return bool(muted.users) or current.get() is not None
+    return not _own_message.get() and (bool(muted.users) or current.get() is not None)
 
 
 def _keep(stream: str, data: str | bytes) -> int:
     if trace := current.get():
-        trace.print(stream, data.encode(errors="backslashreplace") if isinstance(data, str) else bytes(data))
+        trace.print(stream, _as_bytes(data))
     return len(data)
+
+
+def _as_bytes(data: str | bytes) -> bytes:
+    return data.encode(errors="backslashreplace") if isinstance(data, str) else bytes(data)
+
+
+def _unmuted_descriptor(stream: Any) -> int | None:
+    with suppress(AttributeError, OSError, ValueError):  # A notebook's stream, for one, may have no descriptor.
+        return _unmuted.get(stream.fileno())
+    return None
 
 
 class _Stream:
@@ -69,7 +87,12 @@ class _Stream:
         self._name, self._original = name, original
 
     def write(self, data: str | bytes) -> int:
-        return _keep(self._name, data) if _is_captured() else int(self._original.write(data) or 0)
+        if _is_captured():
+            return _keep(self._name, data)
+        if _own_message.get() and (descriptor := _unmuted_descriptor(self._original)) is not None:
+            os.write(descriptor, _as_bytes(data))
+            return len(data)
+        return int(self._original.write(data) or 0)
 
     def writelines(self, lines: Any) -> None:
         for line in lines:
@@ -141,22 +164,44 @@ def _flush() -> None:
         ctypes.CDLL(None).fflush(None)
 
 
+def _handle_own_message(record: logging.LogRecord) -> None:
+    """The client's warnings quote no case, and without them an outage would look like a hang."""
+    if current.get():  # A task or a grader wrote it.
+        logging.Logger.callHandlers(log, record)
+        return
+    with _unmuting, ExitStack() as undo:
+        undo.callback(_own_message.reset, _own_message.set(True))
+        # A handler that was made earlier holds the real stream, which now leads nowhere.
+        for handler in (*log.handlers, *logging.root.handlers):
+            if _unmuted_descriptor(vars(handler).get("stream")) is not None:
+                undo.enter_context(_replaced(handler, "stream", lambda original: _Stream("stderr", original)))
+        logging.Logger.callHandlers(log, record)
+
+
+def _forget_unmuted() -> None:
+    with _unmuting:  # So that no descriptor is closed under a message.
+        _unmuted.clear()
+
+
 @contextmanager
 def _mute() -> Iterator[None]:
     with routed, ExitStack() as undo, open(os.devnull, "wb") as nowhere:  # noqa: PTH123
         _flush()
         for descriptor in (1, 2):
             with suppress(OSError):  # It may be closed.
-                saved = os.dup(descriptor)
+                saved = _unmuted[descriptor] = os.dup(descriptor)
                 undo.callback(os.close, saved)
                 undo.callback(os.dup2, saved, descriptor)
                 os.dup2(nowhere.fileno(), descriptor)
+        undo.callback(_forget_unmuted)
         undo.callback(_flush)
+        vars(log)["callHandlers"] = _handle_own_message
+        undo.callback(vars(log).pop, "callHandlers")
         yield
 
 
 # Inside `routed`, what Python code writes during a call goes to that call's trace.
 routed = _Shared(_route)
-# Inside `muted`, everything else is dropped. Output from C code, subprocesses and other threads has no known owner,
-# and may quote a test case.
+# Inside `muted`, everything else is dropped, but for the client's own log. Output from C code, subprocesses and other
+# threads has no known owner, and may quote a test case.
 muted = _Shared(_mute)

@@ -11,7 +11,7 @@ from ax_evals.records.runs import Run as RunRecord
 from ax_evals.runner.engine import Job, work_through
 from ax_evals.runner.git import git_metadata
 from ax_evals.runner.outcome import Callee
-from ax_evals.runner.plan import Plan, cases_of, count_cases
+from ax_evals.runner.plan import Plan, Selection
 from ax_evals.runner.scoring import Result, score
 from ax_evals.runner.starting import check_may_read, start
 
@@ -25,6 +25,8 @@ class Outputs(Protocol):
     """Where the outputs come from: a task, or an earlier run."""
 
     @property
+    def selection(self) -> Selection: ...
+    @property
     def scores_test(self) -> bool: ...
     @property
     def total(self) -> int: ...
@@ -35,17 +37,18 @@ class Outputs(Protocol):
 class FromTask:
     def __init__(self, version: DatasetVersion, plan: Plan, task: Callee, reference: str) -> None:
         """`reference` says which task this is, so that no other can resume the run."""
-        self._version, self._trials, self._task, self._reference = version, plan.trials, task, reference
-        self._counts = count_cases(version, plan)
-        self.scores_test = "test" in self._counts
-        self.total = sum(self._counts.values()) * plan.trials
+        self._trials, self._task, self._reference = plan.trials, task, reference
+        self.selection = Selection(version, plan)
+        self.scores_test = "test" in self.selection.to_run
+        self.total = self.selection.to_run.total() * plan.trials
 
     def metadata(self) -> dict[str, Any]:
-        return git_metadata() | {"task_reference": self._reference, "coverage": self._counts | {"trials": self._trials}}
+        coverage = {**self.selection.covered, "trials": self._trials}
+        return git_metadata() | {"task_reference": self._reference, "coverage": coverage}
 
     def jobs(self, graders: Graders, stored: Stored) -> Iterator[Job]:
-        for split, count in self._counts.items():
-            for case in cases_of(self._version, split, count):
+        for split in self.selection.to_run:
+            for case in self.selection.cases(split):
                 for trial in range(1, self._trials + 1):
                     if (case.case_key, trial) not in stored:
                         yield partial(score, case, trial, self._task, graders)
@@ -59,7 +62,8 @@ class Evaluation:
         fingerprints = {name: grader.fingerprint for name, grader in graders.items()}
         metadata = outputs.metadata() | dict(plan.metadata) | {"grader_fingerprints": fingerprints}
         self._run = start(version, plan, metadata, outputs.scores_test)
-        self.name, self.total, self.earlier = self._run.info["name"], outputs.total, len(self._run.stored())
+        self.name, self.total = self._run.info["name"], outputs.total
+        self.earlier = sum(case_key not in outputs.selection.erased for case_key, _ in self._run.stored())
         self._jobs = outputs.jobs(graders, self._run.stored())
         self._concurrency = max(1, min(plan.concurrency, self.total - self.earlier))
 

@@ -52,22 +52,38 @@ class Plan:
             )
 
 
-def count_cases(version: DatasetVersion, plan: Plan) -> dict[str, int]:
-    """For each split that has any. A limit takes the first cases by key, whichever of the splits they are in."""
-    counts: Mapping[str, Any] | None = version.info["case_counts"]
-    if counts is None:
-        raise FailedPrecondition(f"Version {version.number} has no snapshot, so there are no cases to run.")
-    if plan.limit or version.info["has_erased_cases"]:
-        keys = version.client.rows("dataset_case_keys", **version.address, page_size=KEYS_PAGE_SIZE)
-        splits = (row["split"] for row in keys if row["split"] in plan.splits and not row.get("erased"))
-        counts = Counter(islice(splits, plan.limit))
-    found: dict[str, int] = {split: counts[split] for split in SPLITS if split in plan.splits and counts[split]}
-    if found:
-        return found
-    held = ", ".join(f"{count:,} {split}" for split, count in (version.info["case_counts"] or {}).items() if count)
-    raise FailedPrecondition(f"Version {version.number} has no {' or '.join(plan.splits)} case. It has {held}.")
+class Selection:
+    """The cases that a plan comes to. An erased one keeps its place, so that erasing it never brings in another."""
 
+    def __init__(self, version: DatasetVersion, plan: Plan) -> None:
+        held: Mapping[str, Any] | None = version.info["case_counts"]
+        if held is None:
+            raise FailedPrecondition(f"Version {version.number} has no snapshot, so there are no cases to run.")
+        self._version, counts = version, Counter(held)
+        self._last_key: str | None = None
+        self.erased: dict[str, str] = {}  # Their splits, by key.
+        if plan.limit or version.info["has_erased_cases"]:
+            counts.clear()
+            keys = version.client.rows("dataset_case_keys", **version.address, page_size=KEYS_PAGE_SIZE)
+            # A limit takes the first cases by key, whichever of the splits they are in.
+            for row in islice((row for row in keys if row["split"] in plan.splits), plan.limit):
+                counts[row["split"]] += 1
+                self._last_key = row["case_key"]
+                if row.get("erased"):
+                    self.erased[row["case_key"]] = row["split"]
+        # Both are by split. The first stays the same for as long as the version exists.
+        self.covered = Counter[str](
+            {split: counts[split] for split in SPLITS if split in plan.splits and counts[split]}
+        )
+        self.to_run = self.covered - Counter(self.erased.values())
+        if not self.covered:
+            has = ", ".join(f"{count:,} {split}" for split, count in held.items() if count)
+            raise FailedPrecondition(f"Version {version.number} has no {' or '.join(plan.splits)} case. It has {has}.")
+        if not self.to_run:
+            raise FailedPrecondition("Every case that it would run has been erased.")
 
-def cases_of(version: DatasetVersion, split: str, count: int) -> Iterator[Case]:
-    for case in islice(version.cases(split), count):
-        yield Case.of(case.case_key, case.split, case.input, case.expected, case.metadata)
+    def cases(self, split: str) -> Iterator[Case]:
+        for case in self._version.cases(split):
+            if self._last_key is not None and case.case_key > self._last_key:
+                return
+            yield Case.of(case.case_key, case.split, case.input, case.expected, case.metadata)

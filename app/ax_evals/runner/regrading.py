@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import msgspec
@@ -13,7 +12,7 @@ from ax_evals.records.runs import Run as RunRecord
 from ax_evals.runner.engine import Job
 from ax_evals.runner.evaluation import Graders, Stored
 from ax_evals.runner.outcome import Outcome, as_json
-from ax_evals.runner.plan import Plan, cases_of, count_cases
+from ax_evals.runner.plan import Plan, Selection
 from ax_evals.runner.scoring import GRADER_ERROR, GRADER_EVENT, Case, Result, grade
 
 _DECODER = msgspec.json.Decoder()
@@ -26,25 +25,32 @@ class FromRun:
         if plan.trials != 1 or plan.limit:
             raise InvalidArgument("Regrading takes every stored output of its splits, so it has no trials or limit.")
         self._version, self._source, self._client = version, source, version.client.patient
-        summary = source["summary"] or {}
-        scored = {split for split, entry in summary.items() if entry["cases"]}
-        self._counts = {split: count for split, count in count_cases(version, plan).items() if split in scored}
-        if not self._counts:
+        self.selection, summary = Selection(version, plan), source["summary"] or {}
+        self._scored = {split: summary[split]["cases"] for split in self.selection.covered if split in summary}
+        self._splits = [split for split in self.selection.to_run if self._scored.get(split)]
+        if not self._splits:
             raise FailedPrecondition(f"The run {source['name']!r} has no {' or '.join(plan.splits)} result.")
-        shown = (row for split in self._counts for row in self._results(split) if not row["redacted_held_out"])
-        if (first := next(shown, None)) and all(row.get("output") is None for row in chain([first], shown)):
+        visible = [split for split in self._splits if split != "test" or version.info["revealed"]]
+        if visible and not any(map(self._has_outputs, visible)):
             raise FailedPrecondition(f"The run {source['name']!r} stored no outputs, so there is nothing to grade.")
-        self.scores_test = "test" in self._counts
-        self.total = sum(sum(summary[split]["results"].values()) for split in self._counts)
+        self.scores_test = "test" in self._splits
+        self.total = sum(map(self._count_results, self._splits))
+
+    def _has_outputs(self, split: str) -> bool:
+        return any(row.get("output") is not None for row in self._results(split))
+
+    def _count_results(self, split: str) -> int:
+        if erased := self.selection.erased:
+            return sum(row["case_key"] not in erased for row in self._results(split))
+        return sum((self._source["summary"] or {})[split]["results"].values())
 
     def metadata(self) -> dict[str, Any]:
         """The source's, since its commit and its model made the outputs."""
         covered = self._source["metadata"].get("coverage")
         trials = {"trials": covered["trials"]} if isinstance(covered, dict) and "trials" in covered else {}
-        cases = {split: (self._source["summary"] or {})[split]["cases"] for split in self._counts}
         left_out = ("import_id",) if self._leads_its_branch() else ("import_id", "branch")
         kept = {key: value for key, value in self._source["metadata"].items() if key not in left_out}
-        return kept | {"coverage": cases | trials, "regraded_from": self._source["id"]}
+        return kept | {"coverage": self._scored | trials, "regraded_from": self._source["id"]}
 
     def _leads_its_branch(self) -> bool:
         """Otherwise the outputs of old code would become the branch's latest run, and so the gate's base."""
@@ -54,15 +60,15 @@ class FromRun:
         return latest is None or self._source["id"] in (latest["id"], latest["metadata"].get("regraded_from"))
 
     def jobs(self, graders: Graders, stored: Stored) -> Iterator[Job]:
-        for split, count in self._counts.items():
-            # Cases and results both come in the order of their keys.
-            cases, case = cases_of(self._version, split, count), None
+        for split in self._splits:
+            # Cases and results both come in the order of their keys. Either may be read before an erasure.
+            cases = self.selection.cases(split)
+            case = next(cases, None)
             for row in self._results(split):
-                if row.get("erased"):
-                    continue
-                if case is None or case.case_key != row["case_key"]:
-                    case = next(each for each in cases if each.case_key == row["case_key"])
-                if (case.case_key, row["trial"]) not in stored:
+                while case and case.case_key < row["case_key"]:
+                    case = next(cases, None)
+                is_wanted = not row.get("erased") and (row["case_key"], row["trial"]) not in stored
+                if is_wanted and case and case.case_key == row["case_key"]:
                     yield partial(self._regrade, case, row, graders)
 
     def _results(self, split: str) -> Iterator[Result]:
