@@ -9,7 +9,7 @@ from ax_evals.client import Run
 from ax_evals.errors import Unavailable
 from tests.guarantees.test_real_data import events_of, read_lines
 from tests.support.cli import Ax
-from tests.support.logs import ax_at
+from tests.support.logs import ax_at, name_as_before
 from tests.support.processes import Server
 from tests.support.tenants import Org, case
 from tests.support.world import EVERY_SCOPE, World, marked_places
@@ -343,3 +343,12 @@ def test_a_dataset_that_is_left_alone_is_not_counted_and_its_missing_runs_are_to
     done = ax_for(target)("import", "late")
     assert done.out == "Imported: 0 datasets, 0 versions, 0 runs, 0 results.\n"
     assert "Its draft and runs were not imported" in done.err
+
+
+def test_a_run_that_was_named_latest_comes_in_under_another_name(server):
+    api = admin_of(server).with_dataset(CASES, publish=True)
+    run = api.run(RESULTS)
+    name_as_before(server, run, "latest")
+    _, after = moved(api, server)
+    (copy,) = (each["record"] for each in after["runs"])
+    assert (copy["name"], copy["summary"]) == (f"{run['id'][:8]}-latest", run["summary"])

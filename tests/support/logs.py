@@ -4,6 +4,7 @@ import json
 import sys
 
 from tests.support.cli import Ax
+from tests.support.processes import query
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -76,3 +77,8 @@ def promptfoo_output(rows, **config):
 def ax_at(api):
     """The `ax` command with this caller's token, agent and eval."""
     return Ax(AX_URL=api.url, AX_TOKEN=api.token, AX_AGENT=api.ids["agent_id"], AX_EVAL=api.ids["eval_id"])
+
+
+def name_as_before(server, run, name):
+    """Gives a run a name that only release 0.1.0 would take."""
+    query(server.database_url, "update ax.runs set name = $1 where id = $2", name, run["id"])

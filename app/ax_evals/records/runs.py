@@ -13,6 +13,11 @@ PASS_RATE = "pass_rate"
 ERROR_RATE, LATENCY, COST = "error_rate", "latency_ms", "cost_usd"
 
 
+def means_latest(reference: str) -> bool:
+    """`latest` and `latest:KEY=VALUE` stand for a run in commands, so no new run takes them as its name."""
+    return reference.partition(":")[0] == "latest"
+
+
 class Statistic(TypedDict):
     n: Annotated[int, Meaning("Cases, each with its trials averaged")]
     mean: float | None

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 
 from ax_evals.cli.options import AmongRuns
 from ax_evals.client import Client
-from ax_evals.errors import InvalidArgument, NotFound
+from ax_evals.errors import FailedPrecondition, InvalidArgument, NotFound
 from ax_evals.records.envelopes import Record as Envelope
-from ax_evals.records.runs import Run
+from ax_evals.records.runs import Run, means_latest
 
 
 def find_run(client: Client, where: AmongRuns, run: str) -> Run:
     """`latest` is the completed run that finished last, and `latest:branch=main` the last with that metadata."""
-    if not _is_latest(run):
+    if not _is_latest(client, where, run):
         return client.record("eval_run_get", Run, **where.address, run_id=run)
     if latest := _latest(client, where, run, dataset_id=where.dataset):
         return latest
@@ -20,7 +20,7 @@ def find_run(client: Client, where: AmongRuns, run: str) -> Run:
 
 def find_base(client: Client, where: AmongRuns, base: str, candidate: Run, split: str | None) -> Run:
     """Here `latest` passes over the candidate, and over runs that do not cover its cases."""
-    if not _is_latest(base):
+    if not _is_latest(client, where, base):
         return find_run(client, where, base)
     if latest := _latest(client, where, base, run_id=candidate["id"], split=split):
         return latest
@@ -31,7 +31,7 @@ def find_base(client: Client, where: AmongRuns, base: str, candidate: Run, split
 
 def find_candidate(client: Client, where: AmongRuns, run: str) -> Run:
     """Here `latest` may be a crashed or unfinished run. Skipping it would make the gate judge an older one."""
-    if _is_latest(run):
+    if _is_latest(client, where, run):
         filters = {"dataset_id": where.dataset, "metadata": _conditions(run)}
         newest = next(client.rows("eval_runs", Run, **where.address, **filters, page_size=1), None)
         if newest and newest["status"] != "completed":
@@ -39,8 +39,18 @@ def find_candidate(client: Client, where: AmongRuns, run: str) -> Run:
     return find_run(client, where, run)
 
 
-def _is_latest(run: str) -> bool:
-    return run.partition(":")[0] == "latest"
+def _is_latest(client: Client, where: AmongRuns, run: str) -> bool:
+    """Release 0.1.0 let a run have such a name, and then either might be meant."""
+    if not means_latest(run):
+        return False
+    try:
+        named = client.record("eval_run_get", Run, **where.address, run_id=run)
+    except (NotFound, InvalidArgument):  # It may be too long for a name.
+        return True
+    raise FailedPrecondition(
+        f"{run} means the latest run, but is also a run's name. "
+        f"Give that run's id, or rename it with `ax runs rename {named['id']} NEW_NAME`."
+    )
 
 
 def _conditions(run: str) -> dict[str, str] | None:

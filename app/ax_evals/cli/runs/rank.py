@@ -4,8 +4,9 @@ from ax_evals.cli.options import AmongRuns, Repeated, Split
 from ax_evals.cli.output import plural, print_json, print_table, say
 from ax_evals.cli.reports import DEFAULT_ROWS, RowLimit, fetch_report, unlisted
 from ax_evals.cli.runs.comparison_output import assumed_direction, figure
-from ax_evals.cli.runs.lookup import key_values
+from ax_evals.cli.runs.lookup import find_run, key_values
 from ax_evals.records.analysis import LeaderboardPage, Standing
+from ax_evals.records.runs import means_latest
 
 
 def rank(
@@ -20,14 +21,15 @@ def rank(
     """Rank completed runs on the same cases, best first, and say which cannot be told from the best.
 
     Args:
-        run: The runs to rank, by name or id. Default: all.
+        run: The runs to rank, by name or id, or as latest or latest:KEY=VALUE. Default: all.
         meta: KEY=VALUE that the metadata must hold. May be repeated.
         split: Rank on this split alone.
         tag: Rank on the cases with this tag alone. Hidden test cases are left out.
         grader: Rank by this grader, latency_ms or cost_usd. Default: the pass rate.
     """
-    runs = {"dataset_id": where.dataset, "run_ids": run or None, "metadata": key_values(meta, "--meta") or None}
     with where.connect() as client:
+        named = [find_run(client, where, each)["id"] if means_latest(each) else each for each in run]
+        runs = {"dataset_id": where.dataset, "run_ids": named or None, "metadata": key_values(meta, "--meta") or None}
         board = fetch_report(
             client,
             "eval_leaderboard",

@@ -17,6 +17,8 @@ from ax_evals.errors import AlreadyExists, FailedPrecondition, InvalidArgument, 
 from ax_evals.records.catalog import Eval
 from ax_evals.records.datasets import Dataset as DatasetRecord
 from ax_evals.records.datasets import Version
+from ax_evals.records.limits import DEFAULT_MAX_NAME_LENGTH
+from ax_evals.records.runs import means_latest
 
 # Until a dataset is whole, its metadata says which one it copies. No dataset without this is ever written to.
 _COPY_OF = "unfinished_import_of"
@@ -60,10 +62,16 @@ def _check_eval(there: Dataset, found: DatasetRecord | None, source: Eval, datas
             f"{name} is there already, and differs on whether higher is better for {', '.join(differing)}. "
             "Change that with `ax evals grader`, or rename the eval, and import again."
         )
-    names = {run.record["name"] for run in dataset.runs}
+    names = {_name_here(run) for run in dataset.runs}
     for run in there.client.rows("eval_runs", **there.eval_address, fields=["name", "dataset_id"]):
         if run["name"] in names and not (found and run["dataset_id"] == found["id"]):
             raise AlreadyExists(f"{name} has a run named {run['name']} already. Rename it, and import again.")
+
+
+def _name_here(run: ExportedRun) -> str:
+    """Release 0.1.0 took names that a new run cannot have."""
+    name = run.record["name"]
+    return f"{run.record['id'][:8]}-{name}"[:DEFAULT_MAX_NAME_LENGTH] if means_latest(name) else name
 
 
 def _lower_is_better(eval: Eval) -> set[str]:
@@ -169,7 +177,10 @@ class DatasetCopy:
     def _run(self, exported: ExportedRun) -> None:
         source, version = exported.record, self.there.version(exported.record["version"])
         run = version.start_run(
-            source["name"], metadata=source["metadata"], started_at=source["started_at"], blind=not source["trusted"]
+            _name_here(exported),
+            metadata=source["metadata"],
+            started_at=source["started_at"],
+            blind=not source["trusted"],
         )
         is_open, had = run.info["status"] == "running", run.stored()
         left_out = (*_NOT_RECORDED, "split") if version.info["has_snapshot"] else _NOT_RECORDED

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field
 from ax_evals.errors import AlreadyExists, FailedPrecondition, InvalidArgument
 from ax_evals.hashing import canon
 from ax_evals.records.envelopes import Deleted, Record
-from ax_evals.records.runs import Run
+from ax_evals.records.runs import Run, means_latest
 from ax_evals.server.core.access import Scope
 from ax_evals.server.core.arguments import OnDataset, OnRun, Values
 from ax_evals.server.core.call import Call
@@ -57,12 +57,19 @@ def already_finished(status: str) -> FailedPrecondition:
     return FailedPrecondition(f"The run has already finished as {status}, and is frozen. Start another run.")
 
 
+def reserved_name() -> InvalidArgument:
+    return InvalidArgument("name: latest, alone or before a colon, means the latest run. Choose another name.")
+
+
 @operation(Scope.RUNS, effect="adds", tool=False)
 async def eval_run_create(call: Call, args: RunCreate) -> Record[Run]:
     """Starts a run against a version. Repeating it with the same name and values returns the same run."""
     run = args.values
     version = await read_version(call, run.version)
     name = run.name or f"run-{datetime.now(UTC):%Y%m%d-%H%M%S}-{token_hex(4)}"
+    # Release 0.1.0 took any name, and a run that it started can still be resumed.
+    if means_latest(name) and not await call.row("run_by_name", name=name):
+        raise reserved_name()
     values = [call.dataset_id, run.version, run.metadata, run.started_at and rfc3339(run.started_at)]
     values_digest = sha256(canon(values)).digest()
     await call.execute(
