@@ -128,4 +128,4 @@ def _verdict(found: SplitComparison) -> str:
 
 def _console_link(version: DatasetVersion, run: Run) -> str:
     agent_id = version.client.record("eval_get", **version.dataset.eval_address)["agent_id"]
-    return f"{version.client.url}/agents/{agent_id}/evals/{run['eval_id']}/runs/{run['id']}"
+    return f"{version.client.url}/console/agents/{agent_id}/evals/{run['eval_id']}/runs/{run['id']}"
