@@ -6,6 +6,7 @@ from itertools import product
 from statistics import fmean
 
 from bench.verdicts.simulation import Kind, Setting, Simulation
+from bench.verdicts.tags import Tagged
 
 CASES = (10, 20, 50, 100, 500)
 TRIALS = ((1, 1), (3, 3), (10, 10), (1, 3), (1, 10), (10, 1))
@@ -78,9 +79,31 @@ def power(repeats: int) -> None:
     line("Latency tenfold, one trial", "latency", (1, 1), caught(9))
 
 
+def small_tags(repeats: int) -> None:
+    sizes = (1, 2, 3, 4, 5, 8)
+
+    def most_alarms(name: str, shares: Sequence[tuple[float, float]], other_graders: int = 0) -> None:
+        grid = list(product((1, 2, 3, 6, 20, 50), shares, (1, 3)))
+        settings = (
+            [Tagged(size, tags, *flaky, trials, other_graders) for tags, flaky, trials in grid] for size in sizes
+        )
+        row(name, (f"{max(setting.failures(repeats) for setting in each):.1%}" for each in settings))
+
+    header("Equal agents fail at most, by cases in a tag", [str(size) for size in sizes])
+    most_alarms("10% or 40% of all cases flaky", [(0.1, 0.1), (0.4, 0.4)])
+    most_alarms("Every tagged case flaky, and no other", [(1, 0)])
+    most_alarms("Every case flaky, on each of 5 graders", [(1, 1)], other_graders=4)
+
+    header("One tag's collapse is found, by its cases", [str(size) for size in sizes])
+    for trials, tags, flaky in (*product((1,), (1, 10, 50), (0.1, 0.4)), (3, 1, 0.4), (3, 50, 0.1), (5, 50, 0.4)):
+        found = (Tagged(size, tags, flaky, flaky, trials).failures(repeats // 4, collapse=True) for size in sizes)
+        row(f"Tags: {tags}, flaky: {flaky:.0%}, trials: {trials}", (f"{share:.0%}" for share in found))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m bench.verdicts", description="Simulates the statistics.")
     parser.add_argument("--repeats", type=int, default=6000, help="for each setting; the slower rows take a quarter")
     asked = parser.parse_args().repeats
     error_rates(asked)
     power(asked // 4)
+    small_tags(asked)

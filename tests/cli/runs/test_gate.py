@@ -152,7 +152,7 @@ def test_a_tag_or_split_that_holds_every_change_does_not_make_the_gate_harder_to
 
 @pytest.mark.parametrize("form", [[], ["--markdown"]])
 def test_a_gate_that_passes_beside_a_regressed_says_why(api, gate, form):
-    both(api, scored(KEYS[:6]), scored(KEYS[10:16]))
+    both(api, scored(KEYS[10:30]), scored(KEYS[16:30] + KEYS[40:46]))
     assert "The gate passed: among 3 comparisons, chance alone" in gate(GATE, *form).out
     assert "chance" not in gate("--max-broken", 6, *form).out
 
@@ -228,3 +228,113 @@ def test_a_candidate_that_lost_its_pass_rate_is_not_judged_on_some_grader_instea
     both(api, scored(KEYS, scores={"length": 9}), scored([], status="completed", scores={"length": 9}))
     assert "for pass_rate, the candidate lacks scored results for 60 cases" in gate(GATE, status=2).err
     gate(GATE, "--grader", "length")
+
+
+def small_tags(api, size, split="train"):
+    """`safety` has the first `size` cases, and the rest of the first 40 are in tags of four."""
+
+    def tags(n):
+        return ["safety"] if n < size else [f"t{n // 4}"] if n < 40 else []
+
+    cases = [case(key, split if n < size else "train", tags=tags(n)) for n, key in enumerate(KEYS)]
+    api = api.with_dataset(cases, publish=True)
+    return api, partial(ax_at(api), "runs", "compare", "base", "candidate", GATE)
+
+
+@pytest.mark.parametrize("size", [3, 4, 5, 6, 7])
+def test_a_small_tag_cannot_collapse_behind_a_flaky_agent(api, size):
+    api, gate = small_tags(api, size)
+    ax_at(api)("evals", "grader", "exact")
+    both(api, scored(set(KEYS) - set(KEYS[9::4])), scored(set(KEYS[size:]) - set(KEYS[10::4])))
+    failed = gate(status=1)
+    assert "pass_rate: inconclusive" in failed.out
+    assert failed.err.count("on the tag safety") == 1
+    gate("--tag", "safety", status=1)
+    gate("--grader", "exact", status=1)
+
+
+def test_a_small_hidden_test_split_cannot_collapse(api):
+    api, gate = small_tags(api, 4, "test")
+    both(api, scored(KEYS[:56]), scored(KEYS[4:]))
+    assert "the candidate collapsed on the test split (p = 0.0039)" in gate(status=1).err
+
+
+def test_a_case_that_already_failed_does_not_hide_a_collapse(api):
+    api, gate = small_tags(api, 5)
+    both(api, scored(KEYS[1:]), scored(KEYS[5:]))
+    assert "the candidate collapsed (p = 0.011)" in gate("--tag", "safety", status=1).err
+    assert "collapsed on the tag safety" in gate(status=1).err
+
+
+def test_several_tags_that_collapse_are_not_taken_for_flaky_ones(api):
+    api, gate = small_tags(api, 4)
+    both(api, scored(KEYS[:40]), scored(KEYS[16:56]))
+    assert gate(status=1).err.count("collapsed on the tag") == 4
+
+
+@pytest.mark.parametrize("form", [[], ["--markdown"], ["--json"]])
+def test_a_collapse_that_may_be_noise_is_said_to_be(api, form):
+    api, gate = small_tags(api, 2)
+    both(api, scored(KEYS), scored(KEYS[2:]))
+    passed = gate(*form)
+    said = passed.err if form == ["--json"] else passed.out
+    assert "the tag safety (100.0% to 0.0% over 2 cases) cannot be told from noise" in said
+    assert "--trials 3" in said
+
+
+def test_flaky_small_tags_make_a_collapse_uncertain_even_when_they_are_not_listed(api):
+    api, gate = small_tags(api, 4)
+    both(api, scored(KEYS[:4] + KEYS[4:12:2]), scored(KEYS[5:12:2]))
+    assert [tag["tag"] for tag in gate("--json").json["comparison"]["tags"]] == ["safety"]
+    assert "cannot be told from noise" in gate().out
+
+
+@pytest.mark.parametrize(("base_trials", "status"), [(3, 1), (1, 0)])
+def test_trials_in_both_runs_show_that_one_case_collapsed(api, base_trials, status):
+    api, gate = small_tags(api, 1)
+    base = [result for trial in range(base_trials) for result in scored(KEYS, trial=trial + 1)]
+    both(api, base, [result for trial in (1, 2, 3) for result in scored(KEYS[1:], trial=trial)])
+    gate(status=status)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "status"), [([0.05] * 5, [0.95] * 5, 1), ([-9, 3, 2, 2, 2], [-8, 4, 3, 2.5, 3], 0)]
+)
+def test_only_a_score_from_0_to_1_can_collapse_and_in_its_own_direction(api, before, after, status):
+    api, gate = small_tags(api, 5)
+    ax_at(api)("evals", "grader", "toxicity", "--lower-is-better")
+    for name, values in (("base", before), ("candidate", after)):
+        scores = [{"scores": {"toxicity": value}} for value in values + [0] * 55]
+        api.run([result | score for result, score in zip(scored(KEYS), scores, strict=True)], name=name)
+    assert ("toxicity collapsed on the tag safety" in gate(status=status).err) == bool(status)
+
+
+def test_a_summary_for_a_pull_request_does_not_doubt_aloud_about_a_revealed_test_case(api):
+    api, gate = small_tags(api, 1, "test")
+    both(api.revealing(), scored(KEYS), scored(KEYS[1:]))
+    assert "the tag safety" in gate().out
+    summary = gate("--markdown")
+    assert "safety" not in summary.out + summary.err
+
+
+def test_a_tag_that_lost_its_few_passes_is_pointed_out(api, gate):
+    both(api, scored(KEYS[7:]), scored(KEYS[10:]))
+    assert "the tag safety (30.0% to 0.0% over 10 cases) cannot be told from noise" in gate(GATE).out
+
+
+def test_only_a_gate_that_passed_says_so(api, gate):
+    both(api, scored(KEYS), scored(KEYS[1:]))
+    assert gate(GATE).out.endswith("\nThe gate passed.\n")
+    assert "passed" not in gate().out + gate("--max-broken", 0, status=1).out
+
+
+def test_the_grader_that_decides_passing_is_not_said_to_go_unjudged(api, gate):
+    both(api, scored(KEYS), scored(KEYS[30:]))
+    assert "does not judge" not in gate(GATE, status=1).out
+
+
+def test_a_run_that_is_not_found_is_named(api, ax):
+    api.run(scored(KEYS, latency_ms=0.25), name="base")
+    for command in ("compare", "rank"):
+        assert "This eval has no run previous." in ax("runs", command, "base", "previous", status=2).err
+    assert ax("runs", "rank", "base").out.endswith(" 0.25\n")

@@ -3,6 +3,7 @@
 import pytest
 
 from bench.verdicts.simulation import Setting, Simulation
+from bench.verdicts.tags import Tagged
 
 SETTINGS = [
     Setting("pass", 10, (3, 3), 0.8, varied=True),
@@ -39,6 +40,24 @@ def test_a_high_rate_over_several_trials_is_covered(cases, trials):
 def test_a_gate_of_five_graders_passes_equal_agents_and_catches_a_collapse(setting):
     assert Simulation(setting, 2000).gate_failures(5) <= 0.05
     assert Simulation(setting, 300).gate_failures(5, 9 if setting.kind == "latency" else 0.9) >= 0.95
+
+
+@pytest.mark.parametrize(
+    "tagged",
+    [Tagged(3, 2, 1, 1, other_graders=4), Tagged(4, 6, 1, 0), Tagged(4, 50, 0.4, 0), Tagged(1, 50, 1, 0, trials=3)],
+    ids=str,
+)
+def test_flaky_small_tags_seldom_fail_the_gate(tagged):
+    assert tagged.failures(4000) <= 0.05
+
+
+@pytest.mark.parametrize(
+    "tagged",
+    [Tagged(3, 1, 0.4, 0.4), Tagged(4, 10, 0.4, 0.4), Tagged(4, 50, 0.1, 0.1), Tagged(2, 50, 0.1, 0.1, trials=3)],
+    ids=str,
+)
+def test_the_collapse_of_a_small_tag_fails_the_gate(tagged):
+    assert tagged.failures(500, collapse=True) >= 0.95
 
 
 @each_setting

@@ -1,6 +1,7 @@
 """`ax runs compare`."""
 
 import math
+from collections.abc import Sequence
 from typing import Annotated
 
 from cyclopts import Parameter, validators
@@ -11,9 +12,10 @@ from ax_evals.cli.reports import DEFAULT_ROWS, RowLimit, fetch_report
 from ax_evals.cli.runs.comparison_output import print_markdown, print_text, without_test_cases
 from ax_evals.cli.runs.gate import Limits, judged_by_default, put_down_to_chance, why_it_cannot_judge, why_it_fails
 from ax_evals.cli.runs.lookup import find_base, find_candidate
+from ax_evals.cli.runs.small_groups import doubt_about_falls, fewest_trials, find_collapses
 from ax_evals.client import Client, Record
 from ax_evals.errors import FailedPrecondition, InvalidArgument
-from ax_evals.records.analysis import ComparePage, LeaderboardPage
+from ax_evals.records.analysis import ComparePage, Comparison, LeaderboardPage
 from ax_evals.records.runs import PASS_RATE
 
 _CASES_SHOWN = 20
@@ -53,7 +55,8 @@ def compare(
     with where.connect() as client:
         candidate = find_candidate(client, where, run)
         cases = {**where.address, "split": split, "tag": tag}
-        runs = {"base_run_id": find_base(client, where, base, candidate, split)["id"], "run_id": candidate["id"]}
+        base_run = find_base(client, where, base, candidate, split)
+        runs = {"base_run_id": base_run["id"], "run_id": candidate["id"]}
         if runs["base_run_id"] == runs["run_id"] and (fail_on_regression or max_broken is not None):
             raise FailedPrecondition(
                 f"The gate could not judge: {candidate['name']} is both the base and the candidate."
@@ -67,23 +70,29 @@ def compare(
         _, *others = dict.fromkeys(grader or judged_by_default(found["comparison"]))
         judged = [found["comparison"], *(compared(metric, 1)["comparison"] for metric in others)]
         mean = None if minimum is None else _own_mean(client, cases, found, minimum)
-        shown, splits = found, found["comparison"]["splits"]
+        obstacle, failures = why_it_cannot_judge(found, judged), why_it_fails(judged, limits, mean)
+        if fail_on_regression and not (obstacle or failures):
+            failures = find_collapses(judged, fewest_trials([base_run, candidate]), compared)
+        shown, splits, doubted = found, found["comparison"]["splits"], judged
         if markdown and "test" in splits and not found["held_out"]:
             open_splits = {name: compared(first, rows, split=name) for name in splits if name != "test"}
             shown = without_test_cases(found, open_splits, rows)
+            # The other metrics' tags count revealed test cases too.
+            doubted = [shown["comparison"], *(each | {"tags": []} for each in judged[1:])]
 
-    obstacle, failure = why_it_cannot_judge(found, judged), "; ".join(why_it_fails(judged, limits, mean))
-    names = [each["metric"] for each in judged]
-    chance = None if obstacle or failure else put_down_to_chance(judged, limits)
-    passed = f"passed: {chance}" if chance else "passed"
+    failure, names = "; ".join(failures), [each["metric"] for each in judged]
+    caveat = None if obstacle or failure else _caveat(judged, doubted, limits)
+    passed = f"passed{caveat or ''}"
     if where.json:
         print_json(found)
+        if caveat:
+            warn(f"The gate {passed}.")
     elif markdown:
         gate = f"could not judge: {obstacle}" if obstacle else f"failed: {failure}" if failure else passed
         print_markdown(shown, names, f"The gate {gate}." if limits else obstacle and f"Take care: {obstacle}.")
     else:
         print_text(found, names)
-        if chance:
+        if limits and not (obstacle or failure):
             say()
             say(f"The gate {passed}.")
 
@@ -94,6 +103,14 @@ def compare(
     if failure:
         warn(f"The gate failed: {failure}.")
     return int(bool(failure))
+
+
+def _caveat(judged: Sequence[Comparison], doubted: Sequence[Comparison], limits: Limits) -> str | None:
+    """What follows "passed" when the figures may look like a failure."""
+    if limits.fail_on_regression and (doubt := doubt_about_falls(doubted)):
+        return f", but {doubt}"
+    chance = put_down_to_chance(judged, limits)
+    return chance and f": {chance}"
 
 
 def _own_mean(client: Client, cases: Record, found: ComparePage, minimum: float) -> float | None:

@@ -18,7 +18,7 @@ _EXCLUSIONS = {
     "other": "not in both versions or scored by neither run",
 }
 _TAGS_SHOWN = 5
-_PLAIN_WORD = re.compile(r"\(?(?:[^\W_]|[-'=,]|(?<=\d)\.(?=\d))*[).,:;]*")
+_PLAIN_WORD = re.compile(r"\(?(?:[^\W_]|[-'=,%]|(?<=\d)\.(?=\d))*[).,:;]*")
 
 Table = tuple[tuple[str, ...], list[list[str]]]
 
@@ -139,12 +139,26 @@ def _change(row: ChangedCase) -> list[str]:
     return [row["split"], row["change"], f"{row['base']:.4g}", f"{row['candidate']:.4g}"]
 
 
+def _outcome(found: Paired) -> tuple[float | None, ...]:
+    return found["n"], found["base_mean"], found["mean"], found["fixed"], found["broken"]
+
+
 def _notes(found: ComparePage, judged: Sequence[str], name: Callable[[str], str], *, test_listed: bool) -> list[str]:
     comparison = found["comparison"]
     changed = {split: each["fixed"] + each["broken"] for split, each in comparison["splits"].items()}
     only_counted = 0 if test_listed else changed.pop("test", 0)
     assumed = {each["metric"]: each for each in comparison["metrics"].values() if each["direction"] == "assumed"}
-    moved = [metric for metric, each in assumed.items() if metric not in judged and each["verdict"] != "inconclusive"]
+    # A grader that decides passing repeats the pass rate's figures, and is judged through it.
+    passing = (
+        _outcome(comparison["metrics"][PASS_RATE])
+        if PASS_RATE in judged and PASS_RATE in comparison["metrics"]
+        else None
+    )
+    moved = [
+        metric
+        for metric, each in assumed.items()
+        if metric not in judged and each["verdict"] != "inconclusive" and _outcome(each) != passing
+    ]
     notes = []
     if with_verdict := [name(metric) for metric in assumed if metric in (*judged, *moved)]:
         notes.append(assumed_direction(with_verdict))

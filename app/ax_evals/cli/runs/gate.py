@@ -73,7 +73,9 @@ def _unpaired(metric: MetricComparison, errors: Paired | None) -> str | None:
             f"{plural(held_out, 'hidden test case')} cannot be paired, since the runs scored different test cases "
             "(score the base on the same version, or compare with a credential that has revealed both)"
         )
-    return None if metric["n"] else "no case can be paired"
+    return (
+        None if metric["n"] else "no case can be paired (check that both runs scored this --split, --tag and --grader)"
+    )
 
 
 def why_it_fails(judged: Sequence[Comparison], limits: Limits, candidate_mean: float | None) -> list[str]:
@@ -112,9 +114,7 @@ def _tests(judged: Sequence[Comparison], limits: Limits) -> tuple[dict[str, Pair
     tests: list[tuple[str, Paired]] = []
     unlisted = 0
     for each in judged if limits.fail_on_regression else ():
-        failure = "the candidate regressed" if each["metric"] == PASS_RATE else f"{each['metric']} regressed"
-        parts: dict[str, Paired] = {"the test split": each["splits"]["test"]} if "test" in each["splits"] else {}
-        parts |= {f"the tag {tag['tag']}": tag for tag in each["tags"]}
+        failure, parts = f"{subject_of(each['metric'])} regressed", parts_of(each)
         tests.append((failure, each))
         # A part that holds all of the changes is the same test as the whole.
         tests += [(f"{failure} on {name}", part) for name, part in parts.items() if _changes(part) != _changes(each)]
@@ -126,6 +126,17 @@ def _tests(judged: Sequence[Comparison], limits: Limits) -> tuple[dict[str, Pair
     for name, test in tests:
         distinct.setdefault((test["n"], _changes(test), test["p_value"], test["verdict"]), (name, test))
     return dict(distinct.values()), unlisted
+
+
+def subject_of(metric: str) -> str:
+    return "the candidate" if metric == PASS_RATE else metric
+
+
+def parts_of(comparison: Comparison) -> dict[str, Paired]:
+    """The test split and the listed tags, by what a sentence calls them."""
+    splits = comparison["splits"]
+    parts: dict[str, Paired] = {"the test split": splits["test"]} if "test" in splits else {}
+    return parts | {f"the tag {tag['tag']}": tag for tag in comparison["tags"]}
 
 
 def _changes(test: Paired) -> tuple[int, int]:

@@ -12,7 +12,7 @@ from ax_evals.records.runs import Run, means_latest
 def find_run(client: Client, where: AmongRuns, run: str) -> Run:
     """`latest` is the completed run that finished last, and `latest:branch=main` the last with that metadata."""
     if not _is_latest(client, where, run):
-        return client.record("eval_run_get", Run, **where.address, run_id=run)
+        return _named(client, where, run)
     if latest := _latest(client, where, run, dataset_id=where.dataset):
         return latest
     raise NotFound(f"No completed run matches {run}. See `ax runs list`.")
@@ -37,6 +37,16 @@ def find_candidate(client: Client, where: AmongRuns, run: str) -> Run:
         if newest and newest["status"] != "completed":
             return newest
     return find_run(client, where, run)
+
+
+def _named(client: Client, where: AmongRuns, run: str) -> Run:
+    try:
+        return client.record("eval_run_get", Run, **where.address, run_id=run)
+    except NotFound as error:
+        if not error.message.startswith("run_id"):
+            raise
+        # A command may name several runs, and the server does not repeat the name.
+        raise NotFound(f"This eval has no run {run}. `ax runs list` shows their names and ids.") from None
 
 
 def _is_latest(client: Client, where: AmongRuns, run: str) -> bool:

@@ -20,7 +20,7 @@ app.command(
     help="Import runs from Inspect AI, promptfoo, JUnit XML, result JSONL or a sheet.",
 )
 app.command("ax_evals.cli.exporting:export_run", name="export", help="Write a run's results as JSON Lines.")
-app.command("ax_evals.cli.runs.compare:compare", name="compare", help="Tell whether a run improved or regressed.")
+app.command("ax_evals.cli.runs.compare:compare", name="compare", help="Tell whether a run improved, or gate CI on it.")
 app.command("ax_evals.cli.runs.agreement:agreement", name="agreement", help="Check a run's grading against labels.")
 app.command("ax_evals.cli.removing:rename_run", name="rename", help="Rename a run.")
 app.command("ax_evals.cli.removing:delete_run", name="delete", help="Delete a run with its results.")

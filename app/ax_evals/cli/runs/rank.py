@@ -6,7 +6,6 @@ from ax_evals.cli.reports import DEFAULT_ROWS, RowLimit, fetch_report, unlisted
 from ax_evals.cli.runs.comparison_output import assumed_direction, figure
 from ax_evals.cli.runs.lookup import find_run, key_values
 from ax_evals.records.analysis import LeaderboardPage, Standing
-from ax_evals.records.runs import means_latest
 
 
 def rank(
@@ -28,7 +27,7 @@ def rank(
         grader: Rank by this grader, latency_ms or cost_usd. Default: the pass rate.
     """
     with where.connect() as client:
-        named = [find_run(client, where, each)["id"] if means_latest(each) else each for each in run]
+        named = [find_run(client, where, each)["id"] for each in run]
         runs = {"dataset_id": where.dataset, "run_ids": named or None, "metadata": key_values(meta, "--meta") or None}
         board = fetch_report(
             client,
@@ -61,7 +60,7 @@ def _row(standing: Standing, metric: str) -> list[str]:
         f"{standing['n']:,}",
         "best" if standing["rank"] == 1 else "tied" if standing["tied_with_best"] else "worse",
         "-" if cost is None else f"${cost:.4g}",
-        "-" if latency is None else f"{latency:,.0f}",
+        "-" if latency is None else format(latency, ".2g" if latency < 10 else ",.0f"),
     ]
 
 
