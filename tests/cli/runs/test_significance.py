@@ -7,8 +7,8 @@ def compared(verdict, p_value, fixed=10, broken=30):
 
 def test_each_regression_found_makes_the_next_easier_to_find():
     noisy = {name: compared("inconclusive", 0.5) for name in "xyz"}
-    assert regressions({"a": compared("regressed", 0.015), "b": compared("regressed", 0.001), **noisy}) == ["b", "a"]
-    assert regressions({"a": compared("regressed", 0.015), "b": compared("improved", 0.001), **noisy}) == []
+    assert regressions({"a": compared("regressed", 0.014), "b": compared("regressed", 0.001), **noisy}) == ["b", "a"]
+    assert regressions({"a": compared("regressed", 0.014), "b": compared("improved", 0.001), **noisy}) == []
 
 
 def test_metrics_that_barely_changed_hide_no_regression():

@@ -11,7 +11,7 @@ from ax_evals.records.analysis import Paired
 
 # The paired test is sure enough of a collapse of more cases than this.
 SMALL = 12
-# The least that finds three broken cases of three, or one case of three trials. The paired tests have the rest.
+# The least that finds three broken cases of three, or one case of three trials.
 _FALSE_ALARMS = 1 / 64
 # A group of coin tosses looks flaky about one time in three, so each one that does stands for three.
 _FLAKY_PER_SEEN = 3

@@ -7,8 +7,8 @@ from ax_evals.records.analysis import FEWEST_FOR_A_VERDICT, Paired
 
 Name = TypeVar("Name")
 
-# The gate promises 5%, and spends the rest on collapses of small groups.
-_FALSE_ALARMS = 0.032
+# The gate promises 5%. Collapses of small groups take up to 2%.
+_FALSE_ALARMS = 0.03
 
 
 def could_differ(comparison: Paired) -> bool:
