@@ -279,7 +279,7 @@ def test_a_collapse_that_may_be_noise_is_said_to_be(api, form):
     passed = gate(*form)
     said = passed.err if form == ["--json"] else passed.out
     assert "the tag safety (100.0% to 0.0% over 2 cases) cannot be told from noise" in said
-    assert "--trials 3" in said
+    assert "--trials" in said
 
 
 def test_flaky_small_tags_make_a_collapse_uncertain_even_when_they_are_not_listed(api):

@@ -81,7 +81,7 @@ def doubt_about_falls(judged: Sequence[Comparison]) -> str | None:
     named = [_describe(fall) for fall in falls[:_DOUBTS_SHOWN]] + ["others"] * (len(falls) > _DOUBTS_SHOWN)
     return (
         f"the change in {' and '.join(named)} cannot be told from noise with so few cases. "
-        "To tell, add cases, or judge the pass rate of runs with `--trials 3` or more. "
+        "To tell, add cases, or judge the pass rate of runs with more `--trials`. "
         "To fail on any broken case of a tag, add a gate with `--tag TAG --max-broken 0`"
     )
 
