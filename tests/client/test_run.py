@@ -74,10 +74,10 @@ def test_closing_the_client_sends_what_is_queued(at, version):
 )
 def test_the_way_a_harness_ends_is_the_runs_status(at, version, ending, status):
     run = version.start_run("named")
-    record(run, KEYS)
+    record(run, KEYS[:3])
     with pytest.raises(type(ending)), run:
         raise ending
-    assert state(at, run) == (status, 400)
+    assert state(at, run) == (status, 3)
 
 
 def test_a_bad_result_raises_at_once_and_the_rest_are_kept(at, version):
@@ -217,8 +217,8 @@ def test_a_harness_that_ends_unflushed_and_starts_over_keeps_its_first_results(a
     with harness(at, pause=0) as process:
         assert process.process.wait(60) == 0, process.log()
     with version.start_run("nightly") as run:
-        record(run, KEYS, latency_ms=5)
-    assert (run.recorded, run.unchanged, *state(at, run)) == (250, 150, "completed", 400)
+        record(run, KEYS[:300], latency_ms=5)
+    assert (run.recorded, run.unchanged, *state(at, run)) == (150, 150, "completed", 300)
     assert at.record("eval_result_get", run_id=run.id, case_key="149")["latency_ms"] < 1
     assert "is being resumed" in caplog.text
 
@@ -297,37 +297,18 @@ def test_a_shard_that_finds_the_run_finished_fails_loudly(version):
     early = version.start_run("sharded")
     with version.start_run("sharded") as first:
         record(first, KEYS[::2])
-        first.finish()
     for run in (early, version.start_run("sharded")):
         with pytest.raises(FailedPrecondition, match="already finished as completed"), run:
             record(run, KEYS[1::2])
 
 
-def test_a_shard_that_ends_before_the_others_begin_leaves_the_run_open(at, version, caplog):
-    for keys in ([], *(KEYS[shard::8] for shard in range(7))):
-        with version.start_run("sharded") as run:
-            record(run, keys)
-        assert state(at, run)[0] == "running"
-    assert "The run 'sharded' stays open, with results for 350 of 400 cases" in caplog.text
-    with version.start_run("sharded") as run:
-        record(run, KEYS[7::8])
-    assert state(at, run) == ("completed", 400)
-
-
-def test_a_shard_that_resumes_does_not_take_the_others_results_for_all_there_are(at, version):
-    for shard in range(4):
+def test_a_shard_that_resumes_does_not_take_the_others_results_for_all_there_are(at, version, caplog):
+    at.run([{"case_key": key, "status": "passed"} for key in KEYS[::4]], finish=None, name="sharded")
+    for shard in (1, 2, 3):
         with version.start_run("sharded") as run:
             record(run, (each.case_key for each in run.remaining(list(version.cases())[shard::4])))
         assert state(at, run) == ("completed" if shard == 3 else "running", 100 * (shard + 1))
-
-
-def test_a_named_run_of_some_cases_completes_when_it_says_so(at, version):
-    with version.start_run("counted", expected_results=3) as counted:
-        record(counted, KEYS[:3])
-    with version.start_run("finished") as finished:
-        record(finished, KEYS[:3])
-        finished.finish()
-    assert state(at, counted) == state(at, finished) == ("completed", 3)
+    assert "The run 'sharded' stays open, with results for 300 of 400 cases" in caplog.text
 
 
 def test_a_lone_harness_may_score_one_split_and_try_some_cases_again(api):

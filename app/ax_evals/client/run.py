@@ -21,7 +21,7 @@ class Run:
     """As a context manager it finishes the run: `completed`, `failed` on an exception, `cancelled` on Ctrl-C.
 
     A finished run is frozen, so it is left `running` whenever more results may come: after an outage or a refusal,
-    and while others may record under its name. Threads and forked workers may all record through one `Run`.
+    and while other processes record into it. Threads and forked workers may all record through one `Run`.
     """
 
     def __init__(
@@ -137,18 +137,19 @@ class Run:
             return fullness.lacking(self._expected_results)
         return max(0, self._expected_results - len(stored))
 
-    def _unfinished(self, *, even_alone: bool) -> str | None:
-        """What a named run holds, if more may come. A shard that has not begun leaves no sign but its missing cases."""
+    def _unfinished(self) -> str | None:
+        """What the run holds, if other processes have recorded into it and more may come."""
         if not self._named:
             return None
         stored = self._fetch_stored()
-        shared = len(stored) > self.recorded + self.unchanged
+        if len(stored) <= self.recorded + self.unchanged:
+            return None
         if not (fullness := self._fullness(stored)):
             resumed_alone = self._resumed and len(stored) <= self.recorded + self._sender.unchanged + len(self._earlier)
-            return "results from another process" if shared and not resumed_alone else None
-        if not fullness.has_every_case and (shared or even_alone):
+            return None if resumed_alone else "results from another process"
+        if not fullness.has_every_case:
             return f"results for {fullness.scored:,} of {len(fullness.trials):,} cases"
-        return "more trials of some cases than of others" if shared and not fullness.is_whole else None
+        return None if fullness.is_whole else "more trials of some cases than of others"
 
     def _warn_if_cut_short(self) -> None:
         splits = {split: entry for split, entry in (self.info["summary"] or {}).items() if split != "all"}
@@ -190,7 +191,7 @@ class Run:
         if self._expected_results is not None:
             if self._lacking():
                 return
-        elif held := self._unfinished(even_alone=True):
+        elif held := self._unfinished():
             log.warning(
                 "The run %r stays open, with %s, since another process may record more under its name. "
                 "If that is all, call run.finish(), or give start_run(expected_results=...).",
@@ -204,5 +205,5 @@ class Run:
         interrupted = isinstance(error, KeyboardInterrupt)
         # After Ctrl-C, or an outage that was already waited for, nobody wants to wait for minutes.
         self.flush(sender.LAST_CHANCE_SECONDS if interrupted or isinstance(error, Unavailable) else None)
-        if not isinstance(error, AxError) and self._expected_results is None and not self._unfinished(even_alone=False):
+        if not isinstance(error, AxError) and self._expected_results is None and not self._unfinished():
             self._freeze(self.client, "cancelled" if interrupted else "failed")

@@ -257,6 +257,13 @@ def test_a_grader_cannot_take_the_place_of_the_error_rate(api):
     assert found["metrics"]["error_rate"]["mean"] == 1
 
 
+def test_a_tag_that_collapsed_is_listed_however_many_others_slipped(api):
+    # Five cases of each of 13 tags lose a little. In the last tag, four of five lose everything.
+    api = dataset(api, ["train"] * 70, lambda n: [f"t{n // 5:02}"])
+    base, candidate = api.run(scored("judge", [1] * 70)), api.run(scored("judge", [0.99] * 65 + [0, 0, 0, 0, 1]))
+    assert "t13" in [each["tag"] for each in compare(api, base, candidate)["comparison"]["tags"]]
+
+
 def test_a_tag_that_collapsed_is_listed_however_many_others_improved(api):
     api = dataset(api, ["train"] * 60, lambda n: ["safety"] if n < 8 else [f"t{each}" for each in range(30)])
     base, candidate = api.run(results("p" * 8 + "f" * 52)), api.run(results("f" * 8 + "p" * 52))

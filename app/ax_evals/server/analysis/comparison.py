@@ -108,14 +108,15 @@ def _paired(metric: Metric, sums: Differences) -> Paired:
 
 
 def _moved_most(tags: list[TagComparison], metric: Metric) -> list[TagComparison]:
-    """Gains never crowd out a fall, and a small tag in which every case broke has a place of its own."""
+    """Gains never crowd out a fall, and a small tag that collapsed has a place of its own, for the gate."""
 
     def gain(each: TagComparison) -> float:
         return (each["delta"] or 0) * (1 if metric.higher_is_better else -1)
 
     tags.sort(key=lambda each: (each["p_value"], -abs(gain(each)), each["tag"]))
     worse, better = [each for each in tags if gain(each) < 0], [each for each in tags if gain(each) > 0]
-    collapsed = [each for each in worse[_WORSE_TAGS:] if each["broken"] == each["n"]]
+    collapsed = [each for each in worse[_WORSE_TAGS:] if each["broken"] == each["n"] or gain(each) < -0.5]
+    collapsed.sort(key=lambda each: (gain(each) >= -0.5, gain(each) * each["n"]))
     return worse[:_WORSE_TAGS] + collapsed[:_COLLAPSED_TAGS] + better[:_BETTER_TAGS]
 
 
