@@ -1,32 +1,23 @@
 """Reads JSON from a caller, and refuses values that could not come back as they went in."""
 
 import json
-from collections.abc import Iterable
 from contextlib import suppress
-from itertools import islice
 from math import isfinite
 from typing import Any
 
 import msgspec
 
 from ax_evals.errors import InvalidArgument
-from ax_evals.server.core.pacing import paced
 from ax_evals.server.core.value_count import ValueCount
 from ax_evals.server.settings import Settings
 
 encode = msgspec.json.Encoder().encode
+encode_lines = msgspec.json.Encoder().encode_lines
 decode = msgspec.json.Decoder().decode
 
-_ROWS_AT_ONCE = 100
 # Parsers stop at 4,300 digits, but only some of them count the sign. What one lets in, all must read back.
 _TOO_NEGATIVE = -(10**4299)
 _TOO_LONG = "holds an integer of more than 4,300 characters. Send it as a string"
-
-
-async def encode_lines(rows: Iterable[Any]) -> bytes:
-    remaining, encoder = iter(rows), msgspec.json.Encoder()
-    some = iter(lambda: list(islice(remaining, _ROWS_AT_ONCE)), [])
-    return b"".join([encoder.encode_lines(each) async for each in paced(some)])
 
 
 def too_deep(settings: Settings) -> str:

@@ -1,7 +1,7 @@
 """An operation is declared once. Its MCP tool, HTTP route, OpenAPI entry and reference page derive from this."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypedDict, TypeVar, get_args, get_type_hints
 
@@ -26,7 +26,7 @@ DECLARED: dict[str, "Operation"] = {}
 
 
 class Chunk(TypedDict, Generic[T]):
-    rows: Iterable[T]
+    rows: list[T]
     after: str | None
 
 

@@ -1,6 +1,5 @@
 """The one path of every call: scope, arguments, a transaction, admission, the handler, and a line in the log."""
 
-import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -70,19 +69,13 @@ class Service:
         """JSON Lines in chunks, at least one. Each has its own transaction, so a slow reader holds no connection."""
         with self._reported(caller, operation) as entered:
             args = self._accept(caller, operation, arguments)
-            chunk = await self._transact(caller, operation, args, entered)
-            args = args.model_copy(update={link: entered[link] for link in CHAIN if entered[link]})
-            while chunk["after"]:
-                # PostgreSQL reads the next chunk while this one is encoded and sent.
-                further = args.model_copy(update={"after": chunk["after"]})
-                reading = asyncio.create_task(self._transact(caller, operation, further, entered))
-                try:
-                    yield await encode_lines(chunk["rows"])
-                    chunk = await reading
-                finally:
-                    if not reading.cancel():
-                        reading.exception()  # Otherwise asyncio logs a failure that nobody was left to hear.
-            yield await encode_lines(chunk["rows"])
+            while True:
+                payload = await self._transact(caller, operation, args, entered)
+                yield encode_lines(payload["rows"])
+                if not payload["after"]:
+                    return
+                resolved = {link: entered[link] for link in CHAIN if entered[link]}
+                args = args.model_copy(update={**resolved, "after": payload["after"]})
 
     async def signing_key(self) -> bytes:
         """The secret that every replica signs with. It is read at first use, so a start needs no database."""

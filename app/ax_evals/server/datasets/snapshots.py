@@ -112,4 +112,4 @@ async def dataset_cases_export(call: Call, args: CasesExport) -> Chunk[SnapshotR
         max_bytes=CHUNK_BYTES,
         **wanted_content(None),
     )
-    return {"rows": map(redact, rows), "after": rows[-1]["case_key"] if rows else None}
+    return {"rows": list(map(redact, rows)), "after": rows[-1]["case_key"] if rows else None}

@@ -37,4 +37,4 @@ async def eval_results_export(call: Call, args: ResultsExport) -> Chunk[WholeRes
         max_bytes=CHUNK_BYTES,
     )
     after = f"{rows[-1]['trial']}:{rows[-1]['case_key']}" if rows and not args.one_chunk else None
-    return {"rows": map(redact, rows), "after": after}
+    return {"rows": list(map(redact, rows)), "after": after}
