@@ -36,6 +36,8 @@ returns table (part matched, pairs paired) language sql stable as $$
                 own.means[:] as c, own.variances[:] as vc, own.trials[:] as nc, own.splits as own_splits
             from (select) one_row
                 left join values_of(base_run, wanted) base on true left join values_of(run, wanted) own on true
+            -- Null would mean every metric, and sums of one metric against another give single outcomes away.
+            where wanted is not null
             offset 0
         ) unpacked
     ) each_part
@@ -53,13 +55,14 @@ create function uneven_variance(d float8, vb float8, nb float8, vc float8, nc fl
     return ((nb * vb + nc * vc) * (nb + nc) + d * d * nb * nc) / (nb * nc * (nb + nc - 1)) - d * d;
 
 -- `cases` were matched, of which the base gave a value to `base_scored`, the candidate to `scored`, and both to `n`.
--- The rest are over those `n`, and are explained with `Differences` in the statistics.
+-- From `n` on, these are the fields of `Differences` in the statistics, in its order. They are explained there.
 create type differences as (
     label text, cases int, base_scored int, scored int, n int, base_total float8, total float8, outside boolean,
     rose int, fell int, net float8, size float8, squares float8, smallest float8, largest float8,
     uneven float8, uneven_above float8
 );
 
+-- What both runs scored is taken from their stored totals if both are given, and is otherwise counted.
 create function differences_of(p paired) returns setof differences language sql immutable as $$
     select p.label, p.cases, scored.*, changed.* from (
         select p.cases, p.cases, p.cases, (p.base_totals).total, (p.own_totals).total,
@@ -70,7 +73,8 @@ create function differences_of(p paired) returns setof differences language sql 
             coalesce(sum(b) filter (where c is not null), 0), coalesce(sum(c) filter (where b is not null), 0),
             count(b + c) filter (where least(b, c) < 0 or greatest(b, c) > 1) > 0
         from (select unnest(p.b) as b, unnest(p.c) as c) each_case
-        where (p.base_totals).n + (p.own_totals).n is null having (p.base_totals).n + (p.own_totals).n is null
+        where ((p.base_totals).n = (p.own_totals).n) is not true
+        having ((p.base_totals).n = (p.own_totals).n) is not true  -- Counting no rows would still give a row.
     ) scored, (
         select (count(*) filter (where d > 0))::int, (count(*) - count(*) filter (where d > 0))::int,
             coalesce(sum(d), 0), coalesce(sum(abs(d)), 0), coalesce(sum(d * d), 0),

@@ -266,3 +266,10 @@ def test_every_write_answers_alike(twins, name):
 def test_after_a_reveal_the_same_questions_tell_the_worlds_apart(twins, name):
     with pytest.raises(AssertionError, match="revealer"):
         assert_alike(twins, lambda world: replies(name, world, {"revealer": world.user().revealing(4)}))
+
+
+def test_no_sum_pairs_one_metric_with_another(server, twins):
+    run = twins[0].runs[PAIRS[0][0]]["id"]
+    paired = "select sum((totals).n) as n from pair_totals($1, $1, array[$2::text], 'test', null, false)"
+    one, every = outcomes(server, twins[0].callers["blind"], [(paired, run, "pass_rate"), (paired, run, None)])
+    assert (one[0]["n"], every[0]["n"]) == (len(HIDDEN), None)

@@ -22,7 +22,6 @@ class Call(Session):
         settings: Settings,
         signing_key: bytes,
         upload: IO[bytes] | None,
-        size: int,
     ) -> None:
         super().__init__(connection, entered | {"user_id": caller.user_id, "credential_id": caller.credential_id})
         self.name = name
@@ -30,7 +29,6 @@ class Call(Session):
         self.settings = settings
         self.signing_key = signing_key
         self.upload = upload
-        self.size = size  # Of the request, in bytes.
         self.role: str = entered["role"]
         self.org_id: str = entered["org_id"]
         self.agent_id: str = entered["agent_id"]

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from time import perf_counter
 from typing import IO, Any
 
@@ -19,7 +18,6 @@ from ax_evals.server.core.db.session import Row
 from ax_evals.server.core.json_values import decode, encode, encode_lines
 from ax_evals.server.core.logs import describe, log
 from ax_evals.server.core.operation import Operation, Payload
-from ax_evals.server.core.pacing import worked_on
 from ax_evals.server.core.rate_limit import RateLimiter
 from ax_evals.server.core.spool import spooled
 from ax_evals.server.settings import Settings
@@ -48,12 +46,10 @@ class Service:
         payload: Payload = decode(await self.run(caller, self.operations[name], arguments))
         return payload
 
-    async def run(self, caller: Caller, operation: Operation, arguments: Any, size: int = 0) -> bytes:
-        """`size` is that of the request, in bytes."""
+    async def run(self, caller: Caller, operation: Operation, arguments: Any) -> bytes:
         with self._reported(caller, operation) as entered:
-            with self.capacity.call(caller.holder):
-                args = await worked_on(size, partial(self._accept, caller, operation, arguments))
-            return encode(await self._transact(caller, operation, args, entered, size=size))
+            args = self._accept(caller, operation, arguments)
+            return encode(await self._transact(caller, operation, args, entered))
 
     async def upload(self, caller: Caller, operation: Operation, arguments: Any, body: AsyncIterator[bytes]) -> bytes:
         """The body waits in an unnamed file until it is whole, so a slow sender holds no connection."""
@@ -95,13 +91,7 @@ class Service:
         return validate(operation.arguments, arguments, self.settings)
 
     async def _transact(
-        self,
-        caller: Caller,
-        operation: Operation,
-        args: Arguments,
-        entered: Row,
-        upload: IO[bytes] | None = None,
-        size: int = 0,
+        self, caller: Caller, operation: Operation, args: Arguments, entered: Row, upload: IO[bytes] | None = None
     ) -> Mapping[str, Any]:
         signing_key = await self.signing_key()
         try:
@@ -110,9 +100,7 @@ class Service:
                     "ax_request", writes=operation.writes, bulk=operation.bulk, share=caller.holder
                 ) as session:
                     entered |= await enter(session, caller, operation, args)
-                    call = Call(
-                        operation.name, session.connection, entered, caller, self.settings, signing_key, upload, size
-                    )
+                    call = Call(operation.name, session.connection, entered, caller, self.settings, signing_key, upload)
                     return await operation.handler(call, args)
         except asyncpg.ForeignKeyViolationError:
             raise NotFound("What this belongs to was deleted a moment ago. List again to see what there is.") from None

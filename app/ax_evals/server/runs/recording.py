@@ -15,7 +15,7 @@ from ax_evals.server.core.call import Call
 from ax_evals.server.core.db.session import Row
 from ax_evals.server.core.json_values import check_size, decode, encode
 from ax_evals.server.core.operation import operation
-from ax_evals.server.core.pacing import worked_on
+from ax_evals.server.core.pacing import paced
 from ax_evals.server.runs.lifecycle import already_finished
 from ax_evals.server.runs.reported import NewResult
 from ax_evals.server.settings import Settings
@@ -24,7 +24,7 @@ _SMALLEST_ITEM_BYTES = 50  # Of an assertion or an event, as stored.
 
 
 class ResultsRecord(OnRun):
-    # Validated one at a time, so that a full request is not held as models all at once.
+    # Validated one at a time, so that a full request neither stalls the server nor is held as models all at once.
     results: Annotated[list[SkipValidation[NewResult]], Field(min_length=1, max_length=1000)]
 
 
@@ -49,8 +49,7 @@ class StoredResult(NamedTuple):
 async def eval_results_record(call: Call, args: ResultsRecord) -> Record[RecordCounts]:
     """Records up to 1,000 results of a running run, all or nothing. Resending a result is harmless; other content
     for a recorded case and trial is AlreadyExists. A test result needs the scope heldout:reveal, but no reveal."""
-    prepared = (_prepare(result, index, call.settings) for index, result in enumerate(args.results))
-    results = await worked_on(call.size, lambda: list(prepared))
+    results = [_prepare(result, index, call.settings) async for index, result in paced(enumerate(args.results))]
     run = await call.row("run_lock")
     if run is None:
         raise already_finished((await call.one("run_get"))["status"])

@@ -36,4 +36,4 @@ async def _respond(request: Request, service: Service, caller: Caller) -> Respon
     if operation.body == "download":
         chunks = await started(service.download(caller, operation, arguments))
         return StreamingResponse(chunks, media_type="application/jsonl", headers={"Cache-Control": "no-store"})
-    return json_response(await service.run(caller, operation, arguments, request.state["body_bytes"]))
+    return json_response(await service.run(caller, operation, arguments))

@@ -19,7 +19,7 @@ from ax_evals.server.core.json_values import too_large
 from ax_evals.server.core.pacing import give_way
 from ax_evals.server.core.value_count import ValueCount
 from ax_evals.server.settings import KIB
-from ax_evals.server.web.state import Request, holder_of, state_of
+from ax_evals.server.web.state import Request, holder_of
 
 T = TypeVar("T")
 Reader = Callable[[AsyncIterator[bytes]], Awaitable[T]]
@@ -65,7 +65,6 @@ async def _join(request: Request, max_bytes: int, chunks: AsyncIterator[bytes]) 
         body.write(chunk)
     if body.tell() > SMALL_BYTES:
         await capacity.hold_parsed(state["held"], holder, body.tell(), values.total)
-    state_of(request)["body_bytes"] = body.tell()
     return body.getvalue()
 
 

@@ -70,7 +70,7 @@ async def _call_tool(context: Context, params: types.CallToolRequestParams) -> t
         raise MCPError(types.INVALID_PARAMS, "NotFound: there is no such tool. tools/list shows them.")
     state = _state(context)
     try:
-        text = await state["service"].run(state["caller"], operation, params.arguments or {}, state["body_bytes"])
+        text = await state["service"].run(state["caller"], operation, params.arguments or {})
     except AxError as error:
         return _refusal(error)
     return types.CallToolResult(content=[types.TextContent(text=text.decode())])
@@ -148,9 +148,8 @@ class McpEndpoint:
             return None
         if wrong_host_or_origin := await self.security.validate_request(requests.Request(request.scope)):
             return wrong_host_or_origin
-        state = request.state
         try:
-            payload = await state["service"].run(state["caller"], operation, call.params.arguments, len(body))
+            payload = await request.state["service"].run(request.state["caller"], operation, call.params.arguments)
         except AxError as error:
             return tool_calls.refusal(call.id, error)
         return tool_calls.answer(call.id, payload)

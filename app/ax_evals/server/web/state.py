@@ -18,8 +18,6 @@ class State(TypedDict):
     settings: Settings
     # Closed when the request ends. The overload guard sets it.
     held: NotRequired[ExitStack]
-    # Once the body has been read whole.
-    body_bytes: NotRequired[int]
     # Behind the bearer middleware, and on a page whose visitor is signed in.
     caller: NotRequired[Caller]
     # On a page that needs a session: what `whoami` says of the user.
