@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 from urllib.parse import urlencode
 
+import psutil
 import pytest
 
 from tests.support.hosting import locked
@@ -104,3 +105,23 @@ def test_two_organizations_stuck_in_the_database_leave_room_for_a_third(server, 
             calls = as_completed([threads.submit(caller.post, "agent_list") for _ in range(share + 1)])
             assert "Your organization has as many calls" in next(calls).result().text
         assert third.post("whoami").status_code == 200
+
+
+def send_a_refused_case(api):
+    values = case("a", "no split", input="x" * 5 * MIB)
+    assert api.refusal("dataset_case_create", values=values).code == "InvalidArgument"
+
+
+def abandon_a_download(api):
+    with HTTP.stream("POST", f"{api.url}/api/v1/dataset_cases_export", json=api.ids, headers=api.headers) as reply:
+        assert next(reply.iter_bytes())
+
+
+@pytest.mark.parametrize("attempt", [send_a_refused_case, abandon_a_download])
+def test_requests_that_end_badly_do_not_pile_up_in_memory(attempt):
+    with Server() as server:
+        api = Org.create(server).user().with_dataset([case(str(n), input="x" * 500_000) for n in range(40)])
+        before = (worker := psutil.Process(server.process.pid)).memory_info().rss
+        for _ in range(80):
+            attempt(api)
+        assert worker.memory_info().rss - before < 150 * MIB

@@ -1,6 +1,7 @@
 """Keeps a worker responsive: refuses work beyond its capacity, and drops clients that stall."""
 
 import asyncio
+import gc
 from collections.abc import Awaitable
 from contextlib import ExitStack
 from typing import TypeVar
@@ -11,7 +12,7 @@ from ax_evals.errors import InvalidArgument, Unavailable
 from ax_evals.server.core.logs import log
 from ax_evals.server.core.pacing import note_activity
 from ax_evals.server.core.shares import Shares
-from ax_evals.server.settings import Settings
+from ax_evals.server.settings import MIB, Settings
 from ax_evals.server.web import health, metrics
 from ax_evals.server.web.responses import error_response
 from ax_evals.server.web.state import holder_of
@@ -21,6 +22,7 @@ PROBE_PATHS = frozenset(route.path for route in health.routes)
 PIECE_BYTES = 256 * 1024
 # How long a reader may pause while its organization's unread replies are past their share of memory.
 HURRIED_SECONDS = 0.5
+COLLECT_EVERY_BYTES = 16 * MIB
 
 
 class OverloadGuard:
@@ -29,6 +31,7 @@ class OverloadGuard:
         self.settings = settings
         self.working = 0
         self.replies = Shares(settings.max_bytes_in_flight)
+        self._uncollected_bytes = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] in PROBE_PATHS:
@@ -50,11 +53,21 @@ class OverloadGuard:
             finally:
                 self.working -= 1
                 note_activity()
+                if exchange.moved_bytes > PIECE_BYTES:
+                    self._collect_after(exchange.moved_bytes)
             if exchange.stalled and not exchange.answering:
                 silence = f"The request's body stopped for {self.settings.stall_seconds:g} s (AX_STALL_SECONDS)."
                 response = error_response(InvalidArgument(silence), self.settings)
                 response.headers["Connection"] = "close"
                 await response(scope, receive, send)
+
+    def _collect_after(self, moved_bytes: int) -> None:
+        """An error or a cancellation can leave a request's data in a cycle. Python collects by the number of objects,
+        however large they are, so by itself it would let gigabytes pile up."""
+        self._uncollected_bytes += moved_bytes
+        if self._uncollected_bytes > COLLECT_EVERY_BYTES:
+            self._uncollected_bytes = 0
+            asyncio.get_running_loop().call_soon(gc.collect)
 
 
 class _Exchange:
@@ -65,6 +78,7 @@ class _Exchange:
         self._uploading = True
         self.answering = False
         self.stalled = False
+        self.moved_bytes = 0
 
     async def receive(self) -> Message:
         if not self._uploading:
@@ -74,10 +88,12 @@ class _Exchange:
         if message is None:
             return {"type": "http.disconnect"}
         self._uploading = message.get("more_body", False)
+        self.moved_bytes += len(message.get("body", b""))
         return message
 
     async def send(self, message: Message) -> None:
         patience, body = self._guard.settings.stall_seconds, message.get("body", b"")
+        self.moved_bytes += len(body)
         if len(body) <= PIECE_BYTES:
             await self._send_piece(message, patience)
             return
