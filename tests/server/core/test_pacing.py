@@ -29,6 +29,6 @@ def test_the_event_loop_runs_during_work_on_a_large_value():
     async def scenario():
         others_ran = threading.Event()
         asyncio.get_running_loop().call_soon(others_ran.set)
-        return await worked_on(100, others_ran.is_set), await worked_on(2**20, lambda: others_ran.wait(30))
+        return await worked_on("small", others_ran.is_set), await worked_on([{}] * 100_000, lambda: others_ran.wait(30))
 
     assert run_async(scenario()) == (False, True)

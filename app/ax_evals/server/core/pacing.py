@@ -11,6 +11,8 @@ from functools import lru_cache
 from time import perf_counter
 from typing import Any, TypeVar
 
+import msgspec
+
 SLICE_SECONDS = 0.000_2
 # An ordinary call is over this soon after it arrives.
 _ORDINARY_CALL_SECONDS = 0.003
@@ -18,7 +20,7 @@ _ORDINARY_CALL_SECONDS = 0.003
 _REST_FACTOR = 4
 _LONGEST_REST_SECONDS = 0.05
 # Work on this much JSON takes a few milliseconds at worst.
-_LARGE_BYTES = 16 * 1024
+_LARGE_BYTES = 32 * 1024
 # Only one, since each would take turns from the event loop.
 _THREAD = ThreadPoolExecutor(1, "large-values")
 
@@ -69,8 +71,13 @@ async def paced(items: Iterable[T]) -> AsyncIterator[T]:
             started = perf_counter()
 
 
-async def worked_on(size: int, work: Callable[[], T]) -> T:
-    """For `work` on `size` bytes of a caller's JSON. It must touch nothing that the event loop does."""
-    if size <= _LARGE_BYTES:
-        return work()
-    return await asyncio.get_running_loop().run_in_executor(_THREAD, work)
+async def worked_on(value: object, work: Callable[[], T]) -> T:
+    """For `work` on a caller's JSON `value`. It must touch nothing that the event loop does."""
+    return await asyncio.get_running_loop().run_in_executor(_THREAD, work) if _is_large(value) else work()
+
+
+def _is_large(value: object) -> bool:
+    try:
+        return len(value if isinstance(value, bytes) else msgspec.json.encode(value)) > _LARGE_BYTES
+    except (TypeError, ValueError, RecursionError):  # It is about to be refused, and may be of any size.
+        return True

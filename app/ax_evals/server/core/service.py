@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from time import perf_counter
 from typing import IO, Any
 
@@ -18,6 +19,7 @@ from ax_evals.server.core.db.session import Row
 from ax_evals.server.core.json_values import decode, encode, encode_lines
 from ax_evals.server.core.logs import describe, log
 from ax_evals.server.core.operation import Operation, Payload
+from ax_evals.server.core.pacing import worked_on
 from ax_evals.server.core.rate_limit import RateLimiter
 from ax_evals.server.core.spool import spooled
 from ax_evals.server.settings import Settings
@@ -48,7 +50,8 @@ class Service:
 
     async def run(self, caller: Caller, operation: Operation, arguments: Any) -> bytes:
         with self._reported(caller, operation) as entered:
-            args = self._accept(caller, operation, arguments)
+            with self.capacity.call(caller.holder):
+                args = await worked_on(arguments, partial(self._accept, caller, operation, arguments))
             return encode(await self._transact(caller, operation, args, entered))
 
     async def upload(self, caller: Caller, operation: Operation, arguments: Any, body: AsyncIterator[bytes]) -> bytes:

@@ -1,5 +1,6 @@
 """Recording the results of a running run."""
 
+from functools import partial
 from hashlib import sha256
 from typing import Annotated, Any, NamedTuple
 
@@ -15,7 +16,7 @@ from ax_evals.server.core.call import Call
 from ax_evals.server.core.db.session import Row
 from ax_evals.server.core.json_values import check_size, decode, encode
 from ax_evals.server.core.operation import operation
-from ax_evals.server.core.pacing import paced
+from ax_evals.server.core.pacing import paced, worked_on
 from ax_evals.server.runs.lifecycle import already_finished
 from ax_evals.server.runs.reported import NewResult
 from ax_evals.server.settings import Settings
@@ -49,7 +50,10 @@ class StoredResult(NamedTuple):
 async def eval_results_record(call: Call, args: ResultsRecord) -> Record[RecordCounts]:
     """Records up to 1,000 results of a running run, all or nothing. Resending a result is harmless; other content
     for a recorded case and trial is AlreadyExists. A test result needs the scope heldout:reveal, but no reveal."""
-    results = [_prepare(result, index, call.settings) async for index, result in paced(enumerate(args.results))]
+    results = [
+        await worked_on(result, partial(_prepare, result, index, call.settings))
+        async for index, result in paced(enumerate(args.results))
+    ]
     run = await call.row("run_lock")
     if run is None:
         raise already_finished((await call.one("run_get"))["status"])

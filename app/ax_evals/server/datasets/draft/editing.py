@@ -15,7 +15,7 @@ from ax_evals.server.core.call import Call
 from ax_evals.server.core.fields import Tags, UserJson, UserObject
 from ax_evals.server.core.json_values import decode
 from ax_evals.server.core.operation import operation
-from ax_evals.server.core.pacing import worked_on
+from ax_evals.server.core.pacing import paced, worked_on
 from ax_evals.server.core.updates import changes_to
 from ax_evals.server.datasets.datasets import lock_draft
 from ax_evals.server.datasets.draft.encoding import prepare_content
@@ -60,12 +60,16 @@ class CasesUpsert(BulkWrite):
     cases: Annotated[list[NewCase], Field(min_length=1, max_length=1000, fail_fast=True)]
 
 
+async def _incoming(call: Call, case: NewCase, what: str) -> Incoming:
+    return await worked_on(vars(case), lambda: Incoming.of(case, what, call.settings))
+
+
 @operation(Scope.DATASETS, effect="adds")
 async def dataset_case_create(call: Call, args: CaseCreate) -> Record[Case]:
     """Adds one case to the draft; runs use it after dataset_publish. Shape input and expected like the existing
     cases'. A case made from a failure you have seen belongs in train or validation.
     A test case is redacted at once, even for its author."""
-    case = await worked_on(call.size, lambda: Incoming.of(args.values, "values: the case", call.settings))
+    case = await _incoming(call, args.values, "values: the case")
     return {"record": redact(await insert_case(call, case))}
 
 
@@ -83,9 +87,8 @@ async def dataset_case_update(call: Call, args: CaseUpdate) -> Record[Case]:
         if stored["erased"] and "input" not in changes:
             raise FailedPrecondition("The case has been erased. Give it a new input, or change only tags or active.")
         case = {name: decode(stored[name] or "{}") for name in CASE_CONTENT} | case
-        size = call.size + sum(len(stored[name] or "") for name in CASE_CONTENT)
         parts = case["input"], case["expected"], case["metadata"]
-        content = await worked_on(size, lambda: prepare_content(*parts, "values: the case", call.settings))
+        content = await worked_on(parts, lambda: prepare_content(*parts, "values: the case", call.settings))
     key, body_digest = stored["case_key"], content.body_digest if content else stored["body_digest"]
     digest = case_digest(key, case["split"], case["tags"], body_digest)
     await update_cases(call, [CaseWrite(key, case["split"], case["tags"], case["active"], digest, content)])
@@ -99,8 +102,7 @@ async def dataset_cases_upsert(call: Call, args: CasesUpsert) -> Record[UpsertCo
     ((key, count),) = Counter(case.case_key for case in args.cases).most_common(1)
     if count > 1:
         raise InvalidArgument(f"cases: case_key {key!r} is given {count} times. Give each key once.")
-    prepared = (Incoming.of(case, f"cases[{index}]", call.settings) for index, case in enumerate(args.cases))
-    cases = await worked_on(call.size, lambda: list(prepared))
+    cases = [await _incoming(call, case, f"cases[{index}]") async for index, case in paced(enumerate(args.cases))]
     await lock_draft(call)
     counts = await upsert_cases(call, cases, overwrite=args.overwrite, allow_split_change=args.allow_split_change)
     return {"record": {"created": counts["created"], "updated": counts["updated"], "unchanged": counts["unchanged"]}}

@@ -113,7 +113,7 @@ async def _batches(file: IO[bytes], settings: Settings) -> AsyncIterator[Batch]:
         except InvalidArgument as too_long:
             raise _bad_lines({number: too_long}) from None
         try:
-            key, case = await worked_on(len(line), partial(_read_line, line, number, settings))
+            key, case = await worked_on(line, partial(_read_line, line, number, settings))
             if batch.lines_by_key.setdefault(key, number) != number:
                 raise _repeated(key, number)
         except InvalidArgument as problem:
