@@ -62,5 +62,6 @@ def create_app(settings: Settings) -> Starlette:
     )
     # Parsing a large request makes millions of objects, which the garbage collector would by default scan many times.
     gc.set_threshold(50_000)
+    # The event loop waits no longer for the thread that works on large values than for any other slice of work.
     sys.setswitchinterval(SLICE_SECONDS)
     return app
