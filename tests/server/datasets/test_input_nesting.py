@@ -22,7 +22,8 @@ def test_case_spacing_and_the_order_of_keys_still_do_not_matter(api):
 
 
 def test_stored_digests_migrate_to_what_a_new_write_gives():
-    (migration,) = [each for each in packaged_migrations() if "pg_temp.nesting" in each.script]
+    start = "create function pg_temp.nesting"
+    (step,) = [each.script[each.script.index(start) :] for each in packaged_migrations() if start in each.script]
     digests = "select normal_input_digest from (select case_key, normal_input_digest from ax.cases union all"
     digests += " select case_key, normal_input_digest from ax.snapshot_rows) both_tables order by case_key"
     with Server() as server:
@@ -37,7 +38,7 @@ def test_stored_digests_migrate_to_what_a_new_write_gives():
         as_released = "update {} set normal_input_digest = substr(normal_input_digest, 1, 16);"
         script = "set local search_path = ax; alter table cases disable trigger user;"
         script += "".join(map(as_released.format, ("cases", "snapshot_rows", "past_open_inputs")))
-        query(server.database_url, f"do $outer$ begin execute $script${script}{migration.script}$script$; end $outer$")
+        query(server.database_url, f"do $outer$ begin execute $script${script}{step}$script$; end $outer$")
 
         assert query(server.database_url, digests) == written
         api.call("dataset_case_create", values=case("back", "test", input=[["gone"]]))
