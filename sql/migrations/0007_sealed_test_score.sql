@@ -213,7 +213,7 @@ declare
     );
 begin
     if changed <> '{}' and exists (
-        select from runs where eval_id = old.id and started_at is not null and test_cases > 0 and graders && changed
+        select from runs where eval_id = old.id and started_at >= '-infinity' and test_cases > 0 and graders && changed
     ) then
         perform require_trust('Reversing or undeclaring a grader that has scored the test split');
     end if;

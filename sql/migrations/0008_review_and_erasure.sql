@@ -124,11 +124,11 @@ begin
     eval_ids := case
         when dataset is not null then '{}'
         when eval is not null then array(select id from ax.evals where org_id = org and id = eval for update)
-        else array(select id from ax.evals where org_id = org and agent_id = agent and created_at is not null for update)
+        else array(select id from ax.evals where org_id = org and agent_id = agent and created_at >= '-infinity' for update)
     end;
     dataset_ids := case
         when dataset is not null then array[dataset]
-        else array(select id from ax.datasets where org_id = org and eval_id = any (eval_ids) and created_at is not null)
+        else array(select id from ax.datasets where org_id = org and eval_id = any (eval_ids) and created_at >= '-infinity')
     end;
     select cardinality(eval_ids), 0, 0, 0, 0 into evals, datasets, cases, versions, runs;
     foreach doomed in array dataset_ids loop
@@ -139,7 +139,7 @@ begin
         runs := runs + (
             select count(*) from ax.runs
             where org_id = org and eval_id = (select eval_id from ax.datasets where org_id = org and id = doomed)
-                and started_at is not null and dataset_id = doomed
+                and started_at >= '-infinity' and dataset_id = doomed
         );
         scored := scored or exists (select from test_wear where org_id = org and dataset_id = doomed and run_count > 0);
     end loop;

@@ -281,7 +281,7 @@ begin
     run_ids := array(
         select id from runs
         where org_id = org and eval_id = (select eval_id from datasets where org_id = org and id = dataset)
-            and started_at is not null and dataset_id = dataset
+            and started_at >= '-infinity' and dataset_id = dataset
         for no key update
     );
     select 0, 0, 0 into cases, results, labels;
@@ -334,12 +334,12 @@ begin
     -- The tallies go before the runs, so that no run is subtracted from them. None can finish meanwhile.
     perform from runs
     where org_id = org and eval_id = (select eval_id from datasets where org_id = org and id = dataset)
-        and started_at is not null and dataset_id = dataset
+        and started_at >= '-infinity' and dataset_id = dataset
     for update;
     delete from case_tallies where org_id = org and dataset_id = dataset;
     delete from runs
     where org_id = org and eval_id = (select eval_id from datasets where org_id = org and id = dataset)
-        and started_at is not null and dataset_id = dataset;
+        and started_at >= '-infinity' and dataset_id = dataset;
     delete from reveals where org_id = org and dataset_id = dataset;
     delete from versions where org_id = org and dataset_id = dataset;
     with published as (delete from snapshot_rows where org_id = org and dataset_id = dataset returning content_id)
@@ -407,7 +407,7 @@ begin
         select r.case_key, r.body_digest, 1, 0 from (
             select id from runs
             where org_id = org and eval_id = (select eval_id from datasets where org_id = org and id = dataset)
-                and status between 'running' and 'running' and started_at is not null and dataset_id = dataset
+                and status between 'running' and 'running' and started_at >= '-infinity' and dataset_id = dataset
             order by status, started_at
         ) running, visible_results(running.id) r
         where r.status = 'passed'

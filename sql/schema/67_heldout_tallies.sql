@@ -59,7 +59,7 @@ begin
         select r.case_key, r.body_digest, 1, 0 from (
             select id from runs
             where org_id = org and eval_id = (select eval_id from datasets where org_id = org and id = dataset)
-                and status between 'running' and 'running' and started_at is not null and dataset_id = dataset
+                and status between 'running' and 'running' and started_at >= '-infinity' and dataset_id = dataset
             order by status, started_at
         ) running, visible_results(running.id) r
         where r.status = 'passed'

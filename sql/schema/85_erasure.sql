@@ -44,7 +44,7 @@ begin
     run_ids := array(
         select id from runs
         where org_id = org and eval_id = (select eval_id from datasets where org_id = org and id = dataset)
-            and started_at is not null and dataset_id = dataset
+            and started_at >= '-infinity' and dataset_id = dataset
         for no key update
     );
     select 0, 0, 0 into cases, results, labels;
@@ -97,12 +97,12 @@ begin
     -- The tallies go before the runs, so that no run is subtracted from them. None can finish meanwhile.
     perform from runs
     where org_id = org and eval_id = (select eval_id from datasets where org_id = org and id = dataset)
-        and started_at is not null and dataset_id = dataset
+        and started_at >= '-infinity' and dataset_id = dataset
     for update;
     delete from case_tallies where org_id = org and dataset_id = dataset;
     delete from runs
     where org_id = org and eval_id = (select eval_id from datasets where org_id = org and id = dataset)
-        and started_at is not null and dataset_id = dataset;
+        and started_at >= '-infinity' and dataset_id = dataset;
     delete from reveals where org_id = org and dataset_id = dataset;
     delete from versions where org_id = org and dataset_id = dataset;
     with published as (delete from snapshot_rows where org_id = org and dataset_id = dataset returning content_id)
@@ -129,11 +129,11 @@ begin
     eval_ids := case
         when dataset is not null then '{}'
         when eval is not null then array(select id from ax.evals where org_id = org and id = eval for update)
-        else array(select id from ax.evals where org_id = org and agent_id = agent and created_at is not null for update)
+        else array(select id from ax.evals where org_id = org and agent_id = agent and created_at >= '-infinity' for update)
     end;
     dataset_ids := case
         when dataset is not null then array[dataset]
-        else array(select id from ax.datasets where org_id = org and eval_id = any (eval_ids) and created_at is not null)
+        else array(select id from ax.datasets where org_id = org and eval_id = any (eval_ids) and created_at >= '-infinity')
     end;
     select cardinality(eval_ids), 0, 0, 0, 0 into evals, datasets, cases, versions, runs;
     foreach doomed in array dataset_ids loop
@@ -144,7 +144,7 @@ begin
         runs := runs + (
             select count(*) from ax.runs
             where org_id = org and eval_id = (select eval_id from ax.datasets where org_id = org and id = doomed)
-                and started_at is not null and dataset_id = doomed
+                and started_at >= '-infinity' and dataset_id = doomed
         );
         scored := scored or exists (select from test_wear where org_id = org and dataset_id = doomed and run_count > 0);
     end loop;

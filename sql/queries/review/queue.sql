@@ -5,7 +5,8 @@ where run_id = :run_id and (split <> 'test' or (select run_is_revealed(:run_id))
     and (trial = 1 or trial = (select min(trial) from results where run_id = :run_id and case_key = r.case_key));
 
 -- name: unerased_results
-{{reviewable_results}} and case_fingerprint is not null
+-- Every fingerprint passes the comparison, which is there to admit the index of the review order.
+{{reviewable_results}} and case_fingerprint >= '-9223372036854775808'
     and not (select erased from result_contents where run_id = :run_id and case_key = r.case_key and trial = r.trial);
 
 -- name: unlabelled_results
