@@ -137,6 +137,10 @@ class Run:
             return fullness.lacking(self._expected_results)
         return max(0, self._expected_results - len(stored))
 
+    def _known_results(self) -> int:
+        """Those that the run held at the start, and those sent from here. Any more are another process's."""
+        return len(self._earlier) + self.recorded + self._sender.unchanged
+
     def _unfinished(self) -> str | None:
         """What the run holds, if other processes have recorded into it and more may come."""
         if not self._named:
@@ -145,7 +149,7 @@ class Run:
         if len(stored) <= self.recorded + self.unchanged:
             return None
         if not (fullness := self._fullness(stored)):
-            resumed_alone = self._resumed and len(stored) <= self.recorded + self._sender.unchanged + len(self._earlier)
+            resumed_alone = self._resumed and len(stored) <= self._known_results()
             return None if resumed_alone else "results from another process"
         if not fullness.has_every_case:
             return f"results for {fullness.scored:,} of {len(fullness.trials):,} cases"
@@ -155,7 +159,7 @@ class Run:
         splits = {split: entry for split, entry in (self.info["summary"] or {}).items() if split != "all"}
         held = sum(sum(entry["results"].values()) for entry in splits.values())
         missing = sum(entry["missing"] for entry in splits.values())
-        if missing and held > len(self._earlier) + self.recorded + self._sender.unchanged:
+        if missing and held > self._known_results():
             log.warning(
                 "The run %r has results from another process, and was completed without %s cases. %s",
                 self.info["name"],

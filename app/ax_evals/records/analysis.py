@@ -13,6 +13,8 @@ Test = Literal["mcnemar", "sign", "sign_flip"]
 Verdict = Literal["improved", "regressed", "inconclusive"]
 # With fewer changed cases than this, no p-value is below 0.05.
 FEWEST_FOR_A_VERDICT = 6
+# A comparison lists the tags whose mean got worse by more than this, and the gate looks among them for a collapse.
+FAR_FALL = 0.5
 
 
 class TrendPoint(TypedDict):

@@ -7,7 +7,7 @@ But it is rare for all of four to change at all: even the flakiest case passes a
 from collections.abc import Iterable
 from math import comb, floor
 
-from ax_evals.records.analysis import Paired
+from ax_evals.records.analysis import FAR_FALL, Paired
 
 # The paired test is sure enough of a collapse of more cases than this.
 SMALL = 12
@@ -26,7 +26,7 @@ def fell_far(group: Paired, higher_is_better: bool) -> bool:
     if group["n"] > SMALL or group["base_mean"] is None or group["mean"] is None:
         return False
     fall = (group["base_mean"] - group["mean"]) * (1 if higher_is_better else -1)
-    return fall > 0.5 and all(0 <= mean <= 1 for mean in (group["base_mean"], group["mean"]))
+    return fall > FAR_FALL and all(0 <= mean <= 1 for mean in (group["base_mean"], group["mean"]))
 
 
 def looks_flaky(group: Paired) -> bool:

@@ -43,7 +43,7 @@ def _named(client: Client, where: AmongRuns, run: str) -> Run:
     try:
         return client.record("eval_run_get", Run, **where.address, run_id=run)
     except NotFound as error:
-        if not error.message.startswith("run_id"):
+        if error.argument != "run_id":
             raise
         # A command may name several runs, and the server does not repeat the name.
         raise NotFound(f"This eval has no run {run}. `ax runs list` shows their names and ids.") from None

@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from ax_evals.records.analysis import (
+    FAR_FALL,
     FEWEST_FOR_A_VERDICT,
     Comparison,
     Exclusions,
@@ -115,8 +116,8 @@ def _moved_most(tags: list[TagComparison], metric: Metric) -> list[TagComparison
 
     tags.sort(key=lambda each: (each["p_value"], -abs(gain(each)), each["tag"]))
     worse, better = [each for each in tags if gain(each) < 0], [each for each in tags if gain(each) > 0]
-    collapsed = [each for each in worse[_WORSE_TAGS:] if each["broken"] == each["n"] or gain(each) < -0.5]
-    collapsed.sort(key=lambda each: (gain(each) >= -0.5, gain(each) * each["n"]))
+    collapsed = [each for each in worse[_WORSE_TAGS:] if each["broken"] == each["n"] or gain(each) < -FAR_FALL]
+    collapsed.sort(key=lambda each: (gain(each) >= -FAR_FALL, gain(each) * each["n"]))
     return worse[:_WORSE_TAGS] + collapsed[:_COLLAPSED_TAGS] + better[:_BETTER_TAGS]
 
 

@@ -11,7 +11,7 @@ from functools import lru_cache
 from time import perf_counter
 from typing import Any, TypeVar
 
-import msgspec
+from ax_evals.server.core.json_values import encode
 
 SLICE_SECONDS = 0.000_2
 # An ordinary call is over this soon after it arrives.
@@ -78,6 +78,6 @@ async def worked_on(value: object, work: Callable[[], T]) -> T:
 
 def _is_large(value: object) -> bool:
     try:
-        return len(value if isinstance(value, bytes) else msgspec.json.encode(value)) > _LARGE_BYTES
+        return len(value if isinstance(value, bytes) else encode(value)) > _LARGE_BYTES
     except (TypeError, ValueError, RecursionError):  # It is about to be refused, and may be of any size.
         return True

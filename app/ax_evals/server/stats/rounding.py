@@ -5,7 +5,7 @@ from typing import Any
 
 
 def six_digits(value: Any) -> Any:
-    return float(f"{value:.6g}") if type(value) is float and value not in (0, 1) else value
+    return float(f"{value:.6g}") if type(value) is float else value
 
 
 def twelve_digits(value: Any) -> Any:

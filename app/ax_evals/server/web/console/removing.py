@@ -6,7 +6,7 @@ from ax_evals.errors import AlreadyExists, AxError, FailedPrecondition, InvalidA
 from ax_evals.server.core.operation import Payload
 from ax_evals.server.web.console.calls import require_role_for
 from ax_evals.server.web.console.forms.confirming import confirm
-from ax_evals.server.web.console.forms.reading import CORRECTABLE, field
+from ax_evals.server.web.console.forms.reading import CORRECTABLE, field, has_typed_name
 from ax_evals.server.web.console.frame import Endpoint
 from ax_evals.server.web.console.links import link, org_path
 from ax_evals.server.web.console.pages import redirect
@@ -35,7 +35,7 @@ def deleting(subject: str) -> Endpoint:
             return page(error.status if sent else 200, going=None, problem=_obstacle(error))
         if not sent:
             return page(going=going, problem=None)
-        if field(place.request, "name_again").split() != record["name"].split():
+        if not has_typed_name(place.request, record["name"]):
             return page(InvalidArgument.status, going=going, problem="That is not its name, so nothing was deleted.")
         if going.get("version"):
             await confirm(place.request, f"delete the {subject} {record['name']} with its published versions")

@@ -6,7 +6,7 @@ from ax_evals.errors import Aborted, AlreadyExists, AxError, InvalidArgument
 from ax_evals.server.core.operation import Payload
 from ax_evals.server.web.console.calls import require_role_for
 from ax_evals.server.web.console.forms.confirming import confirm
-from ax_evals.server.web.console.forms.reading import field
+from ax_evals.server.web.console.forms.reading import field, has_typed_name
 from ax_evals.server.web.console.links import link
 from ax_evals.server.web.console.pages import redirect
 from ax_evals.server.web.console.place import Place, placed
@@ -80,7 +80,7 @@ async def restore(place: Place) -> Response:
     if place.request.method == "POST":
         require_role_for(place.request, "dataset_draft_restore")
         try:
-            if field(place.request, "name_again").split() != place.dataset["name"].split():
+            if not has_typed_name(place.request, place.dataset["name"]):
                 raise InvalidArgument("That is not its name, so nothing was restored.")
             choices = {"version": version["version"], "test_only": field(place.request, "cases") != "all"}
             await place.call("dataset_draft_restore", **choices, expected_draft_revision=_sent_revision(place))

@@ -36,6 +36,11 @@ def field(request: Request, name: str) -> str:
     return str(request.state["form"].get(name, ""))
 
 
+def has_typed_name(request: Request, name: str) -> bool:
+    """For a form that cannot be undone. A page does not show a name's spacing, so that may differ."""
+    return field(request, "name_again").split() == name.split()
+
+
 def refuse_other_sites(request: Request) -> None:
     if "origin" in request.headers and not _browser_vouches(request):
         raise PermissionDenied("This form was sent from another site, so nothing was done.")
