@@ -163,7 +163,7 @@ def test_a_form_outlasts_its_session(replicas, scene, path):
     typed, before = scene.form.evaluate(TYPED), effects(replicas)
     query(replicas[0].database_url, "update ax.credentials set revoked_at = now() where kind = 'session'")
     scene.send()
-    expect(tab.get_by_role("heading")).to_have_text("Sign in to go on")
+    expect(tab.get_by_role("heading")).to_have_text(["Sign in to go on"])
     assert (effects(replicas), PASSWORD in tab.content(), "typed" in tab.url) == (before, False, False)
 
     tab.get_by_label("Email").fill(scene.admin.email)

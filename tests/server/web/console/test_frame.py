@@ -154,7 +154,7 @@ def test_signing_in_from_an_earlier_tab_goes_on_to_consent(org, tab):
     person, later = Person(member.email, member.api), tab.context.new_page()
     tab.goto(Flow.registered(member).address())
     person.sign_in(later).get_by_role("link", name="Settings").click()
-    expect(person.sign_in(tab).get_by_role("heading")).to_have_text("Connect Notebook?")
+    expect(person.sign_in(tab).get_by_role("heading")).to_have_text(["Connect Notebook?"])
 
     later.get_by_label("Current password").fill("not it")
     later.get_by_label("New password").fill("a newer password")
@@ -201,7 +201,7 @@ def test_a_form_outlasts_a_database_that_does_not_answer(tab):
         wait_until(lambda: query(own.database_url, sleeping), "the lock")
         press(tab, "Save setting")
         query(own.database_url, f"select pg_cancel_backend(pid) from ({sleeping}) holder")
-        expect(tab.get_by_role("heading")).to_have_text("Busy")
+        expect(tab.get_by_role("heading")).to_have_text(["Busy"])
         press(tab, "Send the form again")
         assert person.api.record("organization_get")["own_clients_only"]
 

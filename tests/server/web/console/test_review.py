@@ -89,7 +89,7 @@ def test_a_key_pressed_after_the_session_has_ended_keeps_the_label(server, api, 
     query(server.database_url, "update ax.credentials set revoked_at = now() where user_id = $1", api.user_id)
     tab.keyboard.press("Escape")
     tab.keyboard.press("p")
-    expect(tab.get_by_role("heading")).to_have_text("Sign in to go on")
+    expect(tab.get_by_role("heading")).to_have_text(["Sign in to go on"])
     assert tab.locator("[name=comment]").input_value() == "worth keeping"
 
 
